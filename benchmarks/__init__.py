@@ -1,0 +1,1 @@
+"""Each benchmark measures pestline beside its peer, in one run."""

@@ -1,0 +1,1 @@
+"""The `assemble` stage: the rules that give every file its status, label, group and split."""

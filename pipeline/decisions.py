@@ -1,0 +1,80 @@
+"""`curation/decisions.jsonl`: the append-only log of curators' decisions."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from enum import StrEnum
+from itertools import chain
+from typing import Literal
+
+from filelock import FileLock
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from pipeline.errors import PestlineError
+from pipeline.workspace import Workspace
+
+
+class Action(StrEnum):
+    RELABEL = "relabel"
+    CONFIRM = "confirm"
+    REJECT = "reject"
+    RESTORE = "restore"
+    NOT_A_COPY = "not_a_copy"
+    UNDO = "undo"  # Takes back the latest decision that still stands on the same photo.
+
+
+class Decision(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    format: Literal[1] = 1
+    id: str
+    action: Action
+    label: str | None = None  # For relabel and confirm.
+    earlier: str | None = None  # The label or status that it replaced.
+    who: str
+    when: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    queue: str | None = None  # Where the curator was, if in a review queue.
+
+
+def log_lock(workspace: Workspace) -> FileLock:
+    """Held to append. Readers need none, since the file is replaced whole."""
+    workspace.locks.mkdir(parents=True, exist_ok=True)
+    return FileLock(workspace.locks / "decisions", is_singleton=True)
+
+
+def record(workspace: Workspace, decisions: Sequence[Decision]) -> None:
+    """Append all of `decisions`, or none."""
+    lines = "".join(decision.model_dump_json() + "\n" for decision in decisions).encode()
+    with log_lock(workspace):
+        earlier = _read(workspace).rstrip()
+        workspace.write(workspace.decisions, earlier + b"\n" + lines if earlier else lines)
+
+
+def read_decisions(workspace: Workspace) -> list[Decision]:
+    """The whole log, oldest first."""
+    decisions = []
+    for number, line in enumerate(_read(workspace).splitlines(), 1):
+        try:
+            if line.strip():
+                decisions.append(Decision.model_validate_json(line))
+        except ValidationError as error:
+            raise PestlineError(
+                f"Line {number} of {workspace.relative(workspace.decisions)} is not a decision "
+                f"({error.errors()[0]['msg']}): correct or delete that line."
+            ) from None
+    return decisions
+
+
+def standing(decisions: Sequence[Decision]) -> list[Decision]:
+    """The decisions that have not been undone, oldest first."""
+    by_photo: dict[str, list[int]] = defaultdict(list)
+    for place, decision in enumerate(decisions):
+        if decision.action != Action.UNDO:
+            by_photo[decision.id].append(place)
+        elif by_photo[decision.id]:
+            by_photo[decision.id].pop()
+    return [decisions[place] for place in sorted(chain.from_iterable(by_photo.values()))]
+
+
+def _read(workspace: Workspace) -> bytes:
+    return workspace.decisions.read_bytes() if workspace.decisions.exists() else b""

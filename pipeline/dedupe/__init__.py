@@ -1,0 +1,1 @@
+"""The `dedupe` stage: verified pairs of copies and relatives."""

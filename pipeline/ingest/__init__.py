@@ -1,0 +1,1 @@
+"""The `ingest` stage: new and changed files, from the sources into the store."""

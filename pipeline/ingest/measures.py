@@ -1,0 +1,39 @@
+"""Quality measures of a photo, taken from a small copy. `pipeline.assemble.flags` judges them."""
+
+import numpy as np
+from PIL import Image
+
+from pipeline.photo import scale
+
+_SIDE = 256  # Averages sensor noise away, and keeps an insect of 1% of the width.
+
+
+def measure(image: Image.Image) -> dict[str, float]:
+    """Levels are from 0 to 255."""
+    small = scale(image, min(_SIDE, max(image.size)))
+    grey = np.asarray(small.convert("L"))
+    darker = np.cumsum(np.bincount(grey.ravel(), minlength=256)) / grey.size
+    shadows, brightness, highlights = np.searchsorted(darker, [0.01, 0.5, 0.99]).tolist()
+    return {
+        "brightness": brightness,
+        "highlights": highlights,
+        "shadows": shadows,
+        # The widest range in any channel: a single small insect on a plain sheet shows in it.
+        "spread": max(high - low for low, high in small.getextrema()),  # type: ignore[misc]
+        "sharpness": _sharpness(grey.astype(np.int16)),
+    }
+
+
+def _sharpness(grey: np.ndarray) -> float:
+    """How much of the strongest edges happens within one pixel: near 1 if crisp, 0.2 if a ramp.
+
+    Only the strongest edges count, because a sharp insect often sits before a blurred leaf.
+    """
+    ratios = []
+    for lines in (grey, grey.T):
+        if len(lines) > 5:
+            near = np.abs(lines[3:-2] - lines[2:-3]).max(axis=0)
+            far = np.abs(lines[5:] - lines[:-5]).max(axis=0)
+            strongest = np.argsort(far, kind="stable")[-max(1, len(far) // 10) :]
+            ratios.append(near[strongest].sum() / max(1, far[strongest].sum()))
+    return float(min(ratios, default=1.0))

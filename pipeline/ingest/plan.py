@@ -1,0 +1,114 @@
+"""Which files of a source still need reading, in batches that each become a shard."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from pipeline.errors import PestlineError
+from pipeline.ingest.reader import Fetched, Item, Reader
+from pipeline.ingest.records import Kind, printable
+from pipeline.limits import MAX_ARCHIVE_BYTES, MAX_FILE_BYTES, too_many_bytes
+from pipeline.progress import log
+from pipeline.sources.archives import ArchiveError, Member, members
+from pipeline.sources.layout import is_archive, litter
+from pipeline.sources.locations import ChangedError, Entry
+
+# Small enough that a kill loses seconds and a worker holds little; large enough for DVC and S3.
+SHARD_FILES = 256
+SHARD_BYTES = 48 * 10**6
+
+
+class Plan:
+    """Lists one source. Files are told apart by key, ETag and size, never by date."""
+
+    def __init__(self, reader: Reader, index: pd.DataFrame) -> None:
+        self.reader = reader
+        rows = index[(index.source == reader.name) & ~index.redone]
+        columns = (rows[name].tolist() for name in ("key", "etag", "size", "recipe"))
+        self._read = {key: row for key, *row in zip(*columns, strict=True)}
+        entries = list(reader.location.entries())
+        self.is_empty = all(litter(entry.key) for entry in entries)
+        if self.is_empty:
+            self._complain_of_emptiness(had_files=bool(rows.id.notna().any()))
+        self.pending = [entry for entry in entries if not self._is_read(entry)]
+
+    def batches(self, scratch: Path) -> Iterator[tuple[Reader, list[Item]]]:
+        batch: list[Item] = []
+        size = 0
+        for item in self._items(scratch):
+            batch.append(item)
+            size += item.size if isinstance(item, Entry) else item.entry.size
+            if len(batch) == SHARD_FILES or size >= SHARD_BYTES:
+                yield self.reader, batch
+                batch, size = [], 0
+        if batch:
+            yield self.reader, batch
+
+    def _complain_of_emptiness(self, had_files: bool) -> None:
+        name, source = self.reader.name, self.reader.source
+        if had_files:
+            raise PestlineError(
+                f"The source `{name}` ({source.uri}) had files and is suddenly empty: restore it, "
+                "or remove it from params.yaml, which keeps its photos in the data set."
+            )
+        if source.kind == "ip102":
+            raise PestlineError(
+                f"The source `{name}` ({source.uri}) is empty: "
+                "its `uri` should be the folder that holds IP102's classes.txt."
+            )
+        log.warning("The source `%s` (%s) has no files yet.", name, source.uri)
+
+    def _is_read(self, entry: Entry) -> bool:
+        read = self._read.get(printable(entry.key))
+        return read == [entry.etag, entry.size, self.reader.recipe(entry.key)]
+
+    def _items(self, scratch: Path) -> Iterator[Item]:
+        for entry in self.pending:
+            if reason := litter(entry.key):
+                yield self.reader.record(entry, Kind.IGNORED, reason)
+            elif is_archive(entry.key):
+                yield from self._unpack(entry, scratch)
+            elif entry.size > MAX_FILE_BYTES:
+                yield self.reader.record(entry, Kind.UNREADABLE, too_many_bytes(entry.size))
+            else:
+                yield entry
+
+    def _unpack(self, archive: Entry, scratch: Path) -> Iterator[Item]:
+        """The archive's own record comes last, so it marks the archive as finished."""
+        if archive.size > MAX_ARCHIVE_BYTES:
+            reason = f"past the limit of {MAX_ARCHIVE_BYTES // 10**9} GB an archive"
+            yield self.reader.record(archive, Kind.UNREADABLE, reason)
+            return
+        try:
+            with self.reader.location.open(archive, scratch) as file:
+                id_ = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+                file.seek(0)
+                record = self.reader.record(
+                    archive, Kind.IGNORED, "an archive; its files have rows"
+                )
+                try:
+                    yield from self._members(archive, members(file, archive.size))
+                except ArchiveError as error:
+                    record = self.reader.record(archive, Kind.UNREADABLE, str(error))
+        except ChangedError:
+            return
+        yield replace(record, id=id_)
+
+    def _members(self, archive: Entry, found: Iterable[Member]) -> Iterator[Item]:
+        for member in found:
+            # By content, so that an archive sent again with one more photo costs one decode.
+            etag = hashlib.sha256(member.data or b"").hexdigest()[:32]
+            entry = Entry(f"{archive.key}/{member.name}", etag, member.size)
+            if self._is_read(entry):
+                continue
+            if reason := litter(member.name):
+                yield self.reader.record(entry, Kind.IGNORED, reason)
+            elif member.data is None:
+                yield self.reader.record(entry, Kind.UNREADABLE, member.fault)
+            elif is_archive(member.name):
+                yield self.reader.record(entry, Kind.UNREADABLE, "an archive inside an archive")
+            else:
+                yield Fetched(entry, member.data)

@@ -1,0 +1,181 @@
+"""The work of one worker: a batch of files in, a record for each out."""
+
+import hashlib
+import io
+import json
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from PIL import Image
+
+from pipeline.ingest.measures import measure
+from pipeline.ingest.records import Kind, PhotoFacts, Record
+from pipeline.params import IngestParams, Source
+from pipeline.photo import NotAPhotoError, UnreadablePhotoError, decode, scale
+from pipeline.sources import ip102
+from pipeline.sources.label_tables import NotALabelTableError, is_label_table, read_label_table
+from pipeline.sources.layout import is_archive
+from pipeline.sources.locations import ChangedError, Entry, Location
+from pipeline.spreadsheet import TableError
+from pipeline.stored import Box, StoredPhoto
+
+_FETCHING_THREADS = 16
+_PADDING = (128, 128, 128)
+# A file with another ending that is no photo is not a damaged photo, but something else.
+_PHOTO_ENDINGS = (
+    ".jpg",
+    ".jpeg",
+    ".jpe",
+    ".jfif",
+    ".mpo",
+    ".png",
+    ".webp",
+    ".heic",
+    ".heif",
+    ".avif",
+    ".tif",
+    ".tiff",
+    ".bmp",
+    ".gif",
+)
+
+
+@dataclass(frozen=True)
+class Fetched:
+    entry: Entry
+    data: bytes
+
+
+# A file still to fetch, one taken out of an archive, or one that needs no reading.
+Item = Entry | Fetched | Record
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Reads the files of one source."""
+
+    name: str
+    source: Source
+    location: Location
+    params: IngestParams
+    version: int
+
+    def recipe(self, key: str) -> str:
+        if is_archive(key):
+            return f"{self._photo_recipe} {self._table_recipe}"
+        return self._table_recipe if self._is_table(key) else self._photo_recipe
+
+    def record(self, entry: Entry, kind: Kind, reason: str | None = None) -> Record:
+        return Record(self.name, entry, self.recipe(entry.key), kind, reason)
+
+    def read_all(self, items: Iterable[Item]) -> list[Record]:
+        """Fetches ahead in threads, so that decoding never waits for the network."""
+        with ThreadPoolExecutor(_FETCHING_THREADS) as threads:
+            return [
+                self._read(item) if isinstance(item, Fetched) else item
+                for item in threads.map(self._fetch, items)
+                if item is not None
+            ]
+
+    @cached_property
+    def _photo_recipe(self) -> str:
+        return photo_recipe(self.params, self.version)
+
+    @cached_property
+    def _table_recipe(self) -> str:
+        return json.dumps([self.version, self.source.kind, self.source.columns], sort_keys=True)
+
+    def _is_table(self, key: str) -> bool:
+        return ip102.is_ip102_table(key) if self.source.kind == "ip102" else is_label_table(key)
+
+    def _fetch(self, item: Item) -> Fetched | Record | None:
+        try:
+            return Fetched(item, self.location.read(item)) if isinstance(item, Entry) else item
+        except ChangedError:
+            return None
+
+    def _read(self, file: Fetched) -> Record:
+        try:
+            record = self._photo(file)
+        except UnreadablePhotoError as error:
+            may_be_other = isinstance(error, NotAPhotoError) or not file.data
+            if may_be_other and self._is_table(file.entry.key):
+                record = self._table(file)
+            elif may_be_other and not _claims_to_be_a_photo(file.entry.key):
+                record = self.record(file.entry, Kind.IGNORED, "not a photo")
+            else:
+                record = self.record(file.entry, Kind.UNREADABLE, str(error))
+        return replace(record, id=hashlib.sha256(file.data).hexdigest())
+
+    def _photo(self, file: Fetched) -> Record:
+        photo = decode(file.data, self.params.size)
+        jpeg, size, box = _encode(photo.image, self.params)
+        facts = PhotoFacts(
+            photo.width,
+            photo.height,
+            photo.taken,
+            photo.camera,
+            *size,
+            *box,
+            **measure(photo.image),
+        )
+        return Record(self.name, file.entry, self._photo_recipe, Kind.PHOTO, data=jpeg, photo=facts)
+
+    def _table(self, file: Fetched) -> Record:
+        try:
+            if self.source.kind == "ip102":
+                claims = ip102.read_ip102_table(file.entry.key, file.data)
+            else:
+                claims = read_label_table(file.data, {**self.source.columns})  # type: ignore[dict-item]
+        except NotALabelTableError as error:
+            return self.record(file.entry, Kind.IGNORED, f"not a label table: {error}")
+        except TableError as error:
+            return self.record(file.entry, Kind.UNREADABLE, f"label table not used: {error}")
+        return replace(self.record(file.entry, Kind.TABLE), data=json.dumps(claims).encode())
+
+
+def photo_recipe(params: IngestParams, version: int) -> str:
+    return f"{version} {params.size} {params.resize} {params.jpeg_quality}"
+
+
+def read_batch(batch: tuple[Reader, list[Item]]) -> list[Record]:
+    reader, items = batch
+    return reader.read_all(items)
+
+
+def redo_batch(batch: tuple[IngestParams, list[Record]]) -> list[Record]:
+    """Bring stored photos to today's size."""
+    params, records = batch
+    return [_redo(record, record.photo, params) for record in records if record.photo]
+
+
+def _redo(record: Record, facts: PhotoFacts, params: IngestParams) -> Record:
+    box = facts.left, facts.top, facts.right, facts.bottom
+    image = StoredPhoto(record.data or b"", box).content()
+    own_size = min(max(image.size), max(facts.original_width, facts.original_height))
+    jpeg, (width, height), (left, top, right, bottom) = _encode(
+        scale(image, min(params.size, own_size)), params
+    )
+    facts = replace(
+        facts, width=width, height=height, left=left, top=top, right=right, bottom=bottom
+    )
+    return replace(record, data=jpeg, photo=facts)
+
+
+def _encode(image: Image.Image, params: IngestParams) -> tuple[bytes, tuple[int, int], Box]:
+    left = top = 0
+    canvas = image
+    if params.resize == "pad":
+        image = scale(image, params.size)
+        left, top = ((params.size - side) // 2 for side in image.size)
+        canvas = Image.new("RGB", (params.size, params.size), _PADDING)
+        canvas.paste(image, (left, top))
+    jpeg = io.BytesIO()
+    canvas.save(jpeg, "JPEG", quality=params.jpeg_quality)
+    return jpeg.getvalue(), canvas.size, (left, top, left + image.width, top + image.height)
+
+
+def _claims_to_be_a_photo(key: str) -> bool:
+    return key.lower().endswith(_PHOTO_ENDINGS)

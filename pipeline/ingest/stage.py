@@ -1,0 +1,126 @@
+"""List every source, read what is new or changed, and add it to the store."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import fields
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import pandas as pd
+
+from pipeline.errors import PestlineError
+from pipeline.ingest.plan import SHARD_FILES, Plan
+from pipeline.ingest.reader import Item, Reader, photo_recipe, read_batch, redo_batch
+from pipeline.ingest.records import Kind, PhotoFacts, Record
+from pipeline.memory import Memory
+from pipeline.params import IngestParams, Source, Sources, WorkersParams
+from pipeline.progress import log, progress
+from pipeline.sources.layout import is_archive
+from pipeline.sources.locations import Entry, locate
+from pipeline.store import Store, StoreWriter
+from pipeline.versions.formats import stage_version
+from pipeline.workers import WorkerDiedError, Workers
+from pipeline.workspace import Workspace
+
+
+def run(workspace: Workspace) -> None:
+    sources, params = Sources.load(workspace).named, IngestParams.load(workspace)
+    with Workers(WorkersParams.load(workspace)) as workers:
+        ingest(workspace, sources, params, workers)
+
+
+def ingest(
+    workspace: Workspace, sources: dict[str, Source], params: IngestParams, workers: Workers
+) -> None:
+    memory, store = Memory(workspace, workspace.store), Store(workspace.store)
+    version = stage_version("ingest")
+    # Every source is listed first, so that one that fails stops the run before any work.
+    plans = [
+        Plan(Reader(name, source, locate(source.uri, workspace.root), params, version), store.index)
+        for name, source in sources.items()
+    ]
+    if store.index.empty and all(plan.is_empty for plan in plans):
+        raise PestlineError(
+            "No source has any files: upload some photos, or correct `sources` in params.yaml."
+        )
+    writer = StoreWriter(memory, store)
+    read = _read_pending(plans, workspace, writer, workers)
+
+    recipe = photo_recipe(params, version)
+    if (store.photos.recipe != recipe).any():
+        _redo_from_pixels(Store(workspace.store), params, recipe, writer, workers)
+    writer.finish(sources)
+    log.info(
+        "ingest: read %s new or changed files: %s photos, %s unreadable",
+        *(f"{count:,}" for count in (read.total(), read[Kind.PHOTO], read[Kind.UNREADABLE])),
+    )
+
+
+def _read_pending(
+    plans: list[Plan], workspace: Workspace, writer: StoreWriter, workers: Workers
+) -> Counter[Kind]:
+    pending = [entry for plan in plans for entry in plan.pending]
+    total = None if any(is_archive(entry.key) for entry in pending) else len(pending)
+    read: Counter[Kind] = Counter()
+    with workspace.scratch() as scratch, progress("ingest", total) as advance:
+        batches = chain.from_iterable(plan.batches(scratch) for plan in plans)
+        for records in workers.map(read_batch, batches, rescue=partial(_one_by_one, workers)):
+            writer.add(records)
+            read.update(record.kind for record in records)
+            advance(len(records))
+    return read
+
+
+def _one_by_one(workers: Workers, batch: tuple[Reader, list[Item]]) -> list[Record]:
+    """Find the file that crashes a decoder, so that it cannot stop every night from now on."""
+    reader, items = batch
+    records = []
+    crashes = 0
+    for item in items:
+        try:
+            records += workers.alone(read_batch, (reader, [item]))
+        except WorkerDiedError:
+            crashes += 1
+            if crashes > 3:  # Then the machine is at fault, not the files.
+                raise
+            entry = item if isinstance(item, Entry) else item.entry
+            records.append(reader.record(entry, Kind.UNREADABLE, "it crashes the decoder"))
+    return records
+
+
+def _redo_from_pixels(
+    store: Store, params: IngestParams, recipe: str, writer: StoreWriter, workers: Workers
+) -> None:
+    """Originals are not stored, so a photo that has left its source is resized from the store."""
+    stale = store.photos.index[store.photos.recipe != recipe]
+    rows = store.index[store.index.id.isin(stale) & ~store.index.redone]
+    rows = rows[rows.kind == Kind.PHOTO].drop_duplicates("id", keep="last")
+
+    def batches() -> Iterator[tuple[IngestParams, list[Record]]]:
+        for start in range(0, len(rows), SHARD_FILES):
+            batch = rows.iloc[start : start + SHARD_FILES].itertuples()
+            yield params, [_stored_record(store, row, recipe) for row in batch]
+
+    with progress("resize stored photos", len(rows)) as advance:
+        for records in workers.map(redo_batch, batches()):
+            writer.add(records)
+            advance(len(records))
+
+
+def _stored_record(store: Store, row: Any, recipe: str) -> Record:
+    values = {field.name: getattr(row, field.name) for field in fields(PhotoFacts)}
+    facts: dict[str, Any] = {name: None if pd.isna(v) else v for name, v in values.items()}
+    for name in ("original_width", "original_height", "left", "top", "right", "bottom"):
+        facts[name] = int(facts[name])
+    entry = Entry(row.key, row.etag, row.size)
+    return Record(
+        row.source,
+        entry,
+        recipe,
+        Kind.PHOTO,
+        id=row.id,
+        data=store.read(row),
+        photo=PhotoFacts(**facts),
+        redone=True,
+    )

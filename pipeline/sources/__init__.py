@@ -1,0 +1,1 @@
+"""Where files come from, and what their names and tables say about them."""

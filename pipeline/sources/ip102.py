@@ -1,0 +1,53 @@
+"""IP102's text files: `classes.txt` counts from 1, and the three lists count from 0."""
+
+import re
+
+from pipeline.errors import PestlineError
+from pipeline.sources.label_tables import Claim
+from pipeline.spreadsheet import TableError, as_text
+from pipeline.taxonomy import class_key
+
+LICENCE = "IP102 (Wu, Zhan, Lai, Cheng and Yang, CVPR 2019): free for academic use only"
+CLASSES = "classes.txt"
+LISTS = {"train.txt": "train", "val.txt": "val", "test.txt": "test"}
+
+
+def is_ip102_table(key: str) -> bool:
+    return key.rpartition("/")[2] in (CLASSES, *LISTS)
+
+
+def read_ip102_table(key: str, data: bytes) -> list[Claim]:
+    """A list claims a class number for each file; `classes.txt` a name for each class number."""
+    try:
+        lines = [(n, line.strip()) for n, line in enumerate(as_text(data).splitlines(), 1)]
+        lines = [(n, line) for n, line in lines if line]
+        return _classes(lines) if key.endswith(CLASSES) else _list(lines)
+    except TableError as error:
+        raise PestlineError(f"IP102's {key} cannot be used: {error}.") from None
+
+
+def _list(lines: list[tuple[int, str]]) -> list[Claim]:
+    claims = []
+    for number, line in lines:
+        if not (match := re.fullmatch(r"(.+?)\s+(\d+)", line)):
+            raise TableError(f"line {number} should read like `00002.jpg 0`")
+        claims.append(Claim(number, match[1], str(int(match[2]))))
+    return claims
+
+
+def _classes(lines: list[tuple[int, str]]) -> list[Claim]:
+    claims = []
+    numbers: dict[str, int] = {}
+    for line_number, line in lines:
+        if not (match := re.fullmatch(r"0*([1-9]\d*)\s+(.+)", line)):
+            raise TableError(f"line {line_number} should read like `1 rice leaf roller`")
+        number, name = int(match[1]), match[2]
+        if (first := numbers.get(class_key(name))) is not None:
+            raise TableError(
+                f"it names '{name}' as both {first} and {number}; upload the one of version 1.1"
+            )
+        if number in numbers.values():
+            raise TableError(f"it has two classes numbered {number}; correct line {line_number}")
+        numbers[class_key(name)] = number
+        claims.append(Claim(line_number, str(number - 1), name))
+    return claims

@@ -1,0 +1,73 @@
+"""One photo as the store holds it. Light enough for workers to import."""
+
+import io
+import zlib
+from dataclasses import dataclass
+from math import ceil
+from pathlib import Path
+
+from PIL import Image
+
+from pipeline.errors import PestlineError
+
+Box = tuple[int, int, int, int]  # left, top, right, bottom
+
+
+@dataclass(frozen=True, slots=True)
+class StoredPhoto:
+    """A stored JPEG, and the box in it that is not padding. It can be sent to a worker."""
+
+    jpeg: bytes
+    box: Box
+
+    def content(self, at_least: int | None = None) -> Image.Image:
+        """The RGB photo without padding.
+
+        With `at_least`, it is decoded at 1/2, 1/4 or 1/8 where that leaves a long side of so many
+        pixels, which is faster.
+        """
+        image = Image.open(io.BytesIO(self.jpeg), formats=["JPEG"])
+        left, top, right, bottom = self.box
+        step = 1.0
+        if at_least:
+            share = min(1.0, at_least / max(right - left, bottom - top))
+            stored_width = image.width
+            if drafted := image.draft(
+                None, (ceil(image.width * share), ceil(image.height * share))
+            ):
+                step = stored_width / drafted[1][2]
+        # Rounded inwards, so that no pixel is partly padding.
+        x, y = (min(ceil(a / step), n - 1) for a, n in zip((left, top), image.size, strict=True))
+        return image.crop((x, y, max(x + 1, int(right / step)), max(y + 1, int(bottom / step))))
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """Where in a shard some bytes lie."""
+
+    shard: Path
+    offset: int
+    length: int
+    checksum: int
+
+    def read(self) -> bytes:
+        try:
+            with self.shard.open("rb") as file:
+                file.seek(self.offset)
+                data = file.read(self.length)
+        except FileNotFoundError:
+            data = None
+        if data is None or zlib.crc32(data) != self.checksum:
+            raise PestlineError(
+                f"The shard {self.shard} is missing or damaged: delete it, "
+                "restore it with `dvc pull --force`, then run again."
+            )
+        return data
+
+
+@dataclass(frozen=True, slots=True)
+class PhotoPlace(Place):
+    box: Box
+
+    def load(self) -> StoredPhoto:
+        return StoredPhoto(self.read(), self.box)

@@ -1,0 +1,1 @@
+"""The workspace as a git and DVC repository: creating, locking, releasing and exporting."""

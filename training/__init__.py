@@ -1,0 +1,1 @@
+"""FPNT: fitting, evaluation, promotion, export and prediction."""

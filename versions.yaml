@@ -1,0 +1,10 @@
+# Written by pestline; do not edit. A stage's number rises when a release of pestline changes its
+# results, so that DVC runs it again.
+workspace: 1
+ingest: 1
+dedupe: 1
+assemble: 1
+validate: 1
+train: 1
+evaluate: 1
+promote: 1
