@@ -1,0 +1,3 @@
+"""`dedupe` has no parameters: its limits are measured together, and are no use apart."""
+
+SECTIONS = ()
