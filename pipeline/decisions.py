@@ -1,14 +1,15 @@
 """`curation/decisions.jsonl`: the append-only log of curators' decisions."""
 
+import getpass
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from enum import StrEnum
 from itertools import chain
-from typing import Literal
+from typing import Literal, Self
 
 from filelock import FileLock
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from pipeline.errors import PestlineError
 from pipeline.workspace import Workspace
@@ -23,6 +24,9 @@ class Action(StrEnum):
     UNDO = "undo"  # Takes back the latest decision that still stands on the same photo.
 
 
+LABELLING = (Action.RELABEL, Action.CONFIRM)
+
+
 class Decision(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -35,15 +39,30 @@ class Decision(BaseModel):
     when: datetime = Field(default_factory=lambda: datetime.now(UTC))
     queue: str | None = None  # Where the curator was, if in a review queue.
 
+    @model_validator(mode="after")
+    def _has_its_label(self) -> Self:
+        if self.action in LABELLING and not self.label:
+            raise ValueError(f"{self.action} needs a label")
+        return self
+
+
+def default_curator() -> str:
+    return getpass.getuser()
+
 
 def log_lock(workspace: Workspace) -> FileLock:
-    """Held to append. Readers need none, since the file is replaced whole."""
+    """Held to append, and across the reading that an append depends on. It is re-entrant.
+
+    Other readers need none, since the file is replaced whole.
+    """
     workspace.locks.mkdir(parents=True, exist_ok=True)
     return FileLock(workspace.locks / "decisions", is_singleton=True)
 
 
 def record(workspace: Workspace, decisions: Sequence[Decision]) -> None:
     """Append all of `decisions`, or none."""
+    if not decisions:
+        return
     lines = "".join(decision.model_dump_json() + "\n" for decision in decisions).encode()
     with log_lock(workspace):
         earlier = _read(workspace).rstrip()

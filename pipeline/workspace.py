@@ -33,6 +33,9 @@ class Workspace:
     params = _Below("params.yaml")
     versions = _Below("versions.yaml")
     taxonomy = _Below("taxonomy.csv")
+    git_ignore = _Below(".gitignore")
+    dvc_ignore = _Below(".dvcignore")
+    dvc_config = _Below(".dvc/config")
     curation = _Below("curation")
     decisions = _Below("curation/decisions.jsonl")
     accepted = _Below("curation/accepted.json")
@@ -66,7 +69,10 @@ class Workspace:
     staging = _Below(".pestline/staging")
     run_record = _Below(".pestline/run.json")
     review = _Below(".pestline/review")
+    review_database = _Below(".pestline/review/mongodb")
+    review_photos = _Below(".pestline/review/photos")
     queue_sizes = _Below(".pestline/review/queues.json")
+    queue_stamp = _Below(".pestline/review/queues.stamp")
     airflow_home = _Below(".pestline/airflow")
 
     @classmethod
@@ -80,6 +86,10 @@ class Workspace:
         raise PestlineError(
             f"{here} is not in a workspace: change to one, or make one with `pestline init DIR`."
         )
+
+    @property
+    def is_source_checkout(self) -> bool:
+        return (self.root / "pipeline" / "template").is_dir()
 
     def relative(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()

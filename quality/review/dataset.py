@@ -1,0 +1,211 @@
+"""The queues as a FiftyOne data set: a sample for each tile, and a saved view for each queue."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+import fiftyone as fo
+import fiftyone.brain as brain
+import pandas as pd
+from fiftyone import ViewField as F
+
+from pipeline.predictions import Predictions
+from pipeline.store import Store
+from pipeline.workspace import Workspace
+from quality.review.ledger import Ledger
+from quality.review.mirror import dataset_name
+from quality.review.queues import SHOWN_CASES, WORK, Queue, size, vectors
+from quality.review.ranking import plane
+
+LAYOUT = "Review"
+PANEL = "review"
+_EVALUATION = "correct"
+_PLOT = "embeddings"
+_FEWEST_TO_PLOT = 10
+# A page that was open during the night still shows the old samples, and may yet decide on them.
+_KEEP_REPLACED = timedelta(days=1)
+
+_ABOUT = ["top5", "note", "source", "device", "key", "split", "status", "decision", "photo"]
+_BOOKKEEPING = {
+    "queue": fo.StringField,
+    "case": fo.IntField,
+    "place": fo.IntField,
+    "subject": fo.StringField,
+    "dropped": fo.BooleanField,
+    "closed": fo.BooleanField,
+    "first_label": fo.StringField,
+    "logged_label": fo.StringField,
+    "decided_at": fo.FloatField,
+    "replaced": fo.DateTimeField,
+}
+
+
+def open_dataset(workspace: Workspace) -> fo.Dataset:
+    """Made, with nothing in it, if it is not there."""
+    name = dataset_name(workspace)
+    if fo.dataset_exists(name):
+        dataset = fo.load_dataset(name, reload=True)
+        if dataset.has_workspace(LAYOUT):  # Saved last, so the data set is whole.
+            return dataset
+    dataset = fo.Dataset(name, persistent=True, overwrite=True)
+    dataset.media_type = "image"
+    for field in ("label", "prediction"):
+        dataset.add_sample_field(
+            field, fo.EmbeddedDocumentField, embedded_doc_type=fo.Classification
+        )
+    for field, kind in (dict.fromkeys(_ABOUT, fo.StringField) | _BOOKKEEPING).items():
+        dataset.add_sample_field(field, kind)
+    dataset.app_config.sidebar_groups = [
+        fo.SidebarGroupDocument(name="labels", paths=["label", "prediction"]),
+        fo.SidebarGroupDocument(name="about", paths=_ABOUT),
+        fo.SidebarGroupDocument(name="bookkeeping", paths=list(_BOOKKEEPING), expanded=False),
+    ]
+    dataset.app_config.active_fields = fo.ActiveFields(paths=["label", "prediction", "note"])
+    dataset.app_config.color_scheme = fo.ColorScheme(
+        fields=[
+            {"path": "label", "fieldColor": "#1a7f37"},
+            {"path": "prediction", "fieldColor": "#bc4c00"},
+            {"path": "note", "fieldColor": "#57606a"},
+        ]
+    )
+    dataset.save()
+    for queue in Queue:
+        dataset.save_view(queue.title, _view(dataset, queue), queue.advice, overwrite=True)
+    dataset.save_workspace(LAYOUT, _layout())
+    return dataset
+
+
+def publish(
+    workspace: Workspace,
+    dataset: fo.Dataset,
+    ledger: Ledger,
+    queues: dict[Queue, pd.DataFrame],
+    predictions: Predictions | None,
+) -> None:
+    """Show these queues in place of the earlier ones."""
+    dataset.delete_samples(dataset.match(F("replaced") < datetime.now(UTC) - _KEEP_REPLACED))
+    shown = {queue: tiles[tiles.case < SHOWN_CASES] for queue, tiles in queues.items()}
+    added = replace_tiles(workspace, dataset, shown, Queue)
+    needed = set(dataset.values("filepath"))
+    for path in workspace.review_photos.glob("*.jpg"):
+        if str(path) not in needed:
+            path.unlink()
+    for queue in WORK:
+        description = f"{size(queues[queue]):,} to review. {queue.advice}"
+        dataset.update_saved_view_info(queue.title, {"description": description})
+    dataset.default_classes = ledger.classes
+    dataset.info["sizes"] = {queue.title: size(queues[queue]) for queue in WORK}
+    dataset.save()
+    _offer_editor(dataset)
+    _evaluate(dataset)
+    _plot(dataset, added, predictions)
+
+
+def replace_tiles(
+    workspace: Workspace,
+    dataset: fo.Dataset,
+    queues: dict[Queue, pd.DataFrame],
+    replaced: Iterable[Queue],
+) -> pd.DataFrame:
+    """Returns the tiles, with the id of each one's `sample`."""
+    tiles = pd.concat(
+        [tiles.assign(queue=queue.title) for queue, tiles in queues.items()], ignore_index=True
+    )
+    tiles["filepath"] = _unpack(workspace, tiles)
+    old = _current(dataset).match(F("queue").is_in([queue.title for queue in replaced]))
+    old = dataset.select(old.values("id"))
+    records = tiles.astype(object).where(tiles.notna(), None).to_dict("records")
+    ids = dataset.add_samples([_sample(tile, place) for place, tile in enumerate(records)])
+    old.set_field("replaced", datetime.now(UTC)).save("replaced")
+    return tiles.assign(sample=ids)
+
+
+def _unpack(workspace: Workspace, tiles: pd.DataFrame) -> list[str]:
+    """Copies the stored JPEGs of just these tiles out of their shards."""
+    folder = workspace.review_photos
+    folder.mkdir(parents=True, exist_ok=True)
+    names = zip(tiles.id, tiles.checksum.astype("int64"), strict=True)
+    paths = [folder / f"{photo}-{checksum:08x}.jpg" for photo, checksum in names]
+    lacking = [not path.exists() for path in paths]
+    missing = tiles.assign(path=paths).loc[lacking].drop_duplicates("path")
+    places = Store(workspace.store).locate_released(missing)
+    with workspace.scratch() as scratch:
+        for path, place in zip(missing.path, places, strict=True):
+            # No fsync, as thousands of them would take longer than all the rest.
+            Path(scratch, path.name).write_bytes(place.read())
+            Path(scratch, path.name).replace(path)
+    return [str(path) for path in paths]
+
+
+def _sample(tile: dict[str, Any], place: int) -> fo.Sample:
+    label = tile["label"] or tile["given_label"]
+    sample = {name: tile[name] for name in ("source", "device", "key", "split", "status", "queue")}
+    if tile["predicted"]:
+        top5 = zip(tile["top5"], tile["top5_confidence"], strict=True)
+        sample["top5"] = ", ".join(f"{name} {confidence:.0%}" for name, confidence in top5)
+        sample["prediction"] = fo.Classification(
+            label=tile["predicted"], confidence=round(tile["confidence"], 3)
+        )
+    return fo.Sample(
+        tile["filepath"],
+        metadata=fo.ImageMetadata(width=int(tile["width"]), height=int(tile["height"])),
+        label=fo.Classification(label=label) if label else None,
+        first_label=label,
+        logged_label=label,
+        note=tile["reason"],
+        photo=tile["id"],
+        subject=tile["subject"],
+        dropped=tile["dropped"],
+        case=tile["case"],
+        place=place,
+        closed=False,
+        **sample,
+    )
+
+
+def _current(dataset: fo.Dataset) -> fo.DatasetView:
+    return dataset.exists("replaced", False)
+
+
+def _view(dataset: fo.Dataset, queue: Queue) -> fo.DatasetView:
+    if queue == Queue.DECIDED:
+        return _current(dataset).exists("decided_at").sort_by("decided_at", reverse=True)
+    view = _current(dataset).match(F("queue") == queue.title)
+    if queue in WORK:
+        view = view.match(~F("closed"))
+    return view.sort_by("place")
+
+
+def _layout() -> fo.Space:
+    panels = [fo.Panel(type="Samples", pinned=True), fo.Panel(type=PANEL, pinned=True)]
+    sides = [fo.Space(children=[panel], active_child=panel.component_id) for panel in panels]
+    return fo.Space(children=sides, orientation="horizontal", sizes=[0.7, 0.3])
+
+
+def _offer_editor(dataset: fo.Dataset) -> None:
+    """FiftyOne's Annotate tab edits only the fields that have a schema."""
+    schema = {"type": "classification", "component": "dropdown", "attributes": []}
+    if dataset.default_classes:
+        dataset.set_label_schemas({"label": schema | {"classes": dataset.default_classes}})
+        dataset.active_label_schemas = ["label"]
+
+
+def _evaluate(dataset: fo.Dataset) -> None:
+    scored = dataset.load_saved_view(Queue.SCORED.title)
+    if dataset.has_evaluation(_EVALUATION):
+        dataset.delete_evaluation(_EVALUATION)
+    if len(scored):
+        scored.evaluate_classifications("prediction", gt_field="label", eval_key=_EVALUATION)
+
+
+def _plot(dataset: fo.Dataset, tiles: pd.DataFrame, predictions: Predictions | None) -> None:
+    if dataset.has_brain_run(_PLOT):
+        dataset.delete_brain_run(_PLOT)
+    tiles = tiles.dropna(subset="row")
+    photos = tiles.drop_duplicates("id")
+    if predictions is None or len(photos) < _FEWEST_TO_PLOT:
+        return
+    points = dict(zip(photos.id, plane(vectors(photos, predictions, "embedding")), strict=True))
+    by_sample = dict(zip(tiles["sample"], map(points.get, tiles.id), strict=True))
+    brain.compute_visualization(dataset, points=by_sample, brain_key=_PLOT)

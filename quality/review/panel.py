@@ -1,0 +1,172 @@
+"""The panel beside FiftyOne's grid: the queues, and a button for each decision."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from fiftyone.operators import ExecutionContext, Panel, PanelConfig, types
+from fiftyone.server.app import app
+
+from pipeline.decisions import Action, Decision
+from pipeline.errors import PestlineError
+from quality.review.dataset import PANEL
+from quality.review.queues import SHOWN_CASES, Queue
+from quality.review.session import Session
+
+_WIDE = {"container": {"sx": {"width": "100%"}}}
+
+
+class ReviewPanel(Panel):
+    @property
+    def config(self) -> PanelConfig:
+        return PanelConfig(name=PANEL, label="Review", icon="fact_check", surfaces="grid modal")
+
+    def render(self, ctx: ExecutionContext) -> types.Property:
+        panel = types.Object()
+        if not ctx.current_sample:
+            self._queues(ctx, panel)
+        self._decisions(ctx, panel)
+        panel.str("who", label="Your name", view=types.FieldView(componentsProps=_WIDE))
+        return types.Property(panel, view=types.GridView(gap=1.5, pad=2))
+
+    def on_load(self, ctx: ExecutionContext) -> None:
+        ctx.panel.state.who = _who(ctx)
+
+    def on_change_view(self, ctx: ExecutionContext) -> None:
+        """Does nothing but have the panel drawn again."""
+
+    def open_queue(self, ctx: ExecutionContext) -> None:
+        ctx.ops.clear_selected_samples()
+        ctx.ops.set_view(name=ctx.params["queue"])
+
+    def confirm(self, ctx: ExecutionContext) -> None:
+        _decide(ctx, Action.CONFIRM)
+
+    def accept(self, ctx: ExecutionContext) -> None:
+        _decide(ctx, Action.RELABEL)
+
+    def relabel(self, ctx: ExecutionContext) -> None:
+        if label := (ctx.panel.state.label or "").strip():
+            _decide(ctx, Action.RELABEL, label)
+        else:
+            ctx.ops.notify("Choose a class first, or type a new one.", "warning")
+
+    def reject(self, ctx: ExecutionContext) -> None:
+        _decide(ctx, Action.REJECT)
+
+    def restore(self, ctx: ExecutionContext) -> None:
+        _decide(ctx, Action.RESTORE)
+
+    def not_a_copy(self, ctx: ExecutionContext) -> None:
+        _decide(ctx, Action.NOT_A_COPY)
+
+    def undo(self, ctx: ExecutionContext) -> None:
+        with _refusals(ctx):
+            _report(ctx, _session().undo(_selected(ctx), _who(ctx)))
+
+    def similar(self, ctx: ExecutionContext) -> None:
+        with _refusals(ctx):
+            _session().find_similar(_selected(ctx))
+            ctx.ops.close_sample()
+            ctx.ops.clear_selected_samples()
+            ctx.ops.set_view(name=Queue.SIMILAR.title)
+            ctx.ops.reload_samples()
+
+    def confusion_matrix(self, ctx: ExecutionContext) -> None:
+        ctx.ops.open_panel("model_evaluation_panel_builtin")
+
+    def embeddings(self, ctx: ExecutionContext) -> None:
+        ctx.ops.open_panel("Embeddings")
+
+    def _queues(self, ctx: ExecutionContext, panel: types.Object) -> None:
+        current = ctx.request_params.get("view_name")
+        sizes = ctx.dataset.info.get("sizes", {})
+        titles = {}
+        for queue, count in _session().mirror.open_cases().items():
+            unshown = max(0, sizes.get(queue.title, 0) - SHOWN_CASES)
+            titles[queue] = f"{queue.title} ({count + unshown:,})"
+        titles[Queue.DECIDED] = Queue.DECIDED.title
+        row = _row(panel, "queues")
+        for queue, title in titles.items():
+            row.btn(
+                queue.name,
+                label=title,
+                on_click=self.open_queue,
+                params={"queue": queue.title},
+                variant="contained" if queue.title == current else "outlined",
+            )
+        advice = next((queue.advice for queue in Queue if queue.title == current), "Pick a queue.")
+        panel.md(f"{advice}\n\n**The selected photos**", name="advice")
+
+    def _decisions(self, ctx: ExecutionContext, panel: types.Object) -> None:
+        _buttons(panel, "labels", {"Confirm label": self.confirm, "Accept prediction": self.accept})
+        choices = types.AutocompleteView(
+            placeholder="Choose a class, or type a new one", componentsProps=_WIDE
+        )
+        for name in sorted({*ctx.dataset.default_classes, *ctx.dataset.distinct("logged_label")}):
+            choices.add_choice(name, label=name)
+        panel.str("label", view=choices)
+        _buttons(panel, "relabel", {"Relabel": self.relabel})
+        _buttons(
+            panel,
+            "use",
+            {
+                "Reject": self.reject,
+                "Restore": self.restore,
+                "Not a copy": self.not_a_copy,
+                "Undo": self.undo,
+            },
+        )
+        looks = {"Similar photos": self.similar}
+        if not ctx.current_sample:
+            looks |= {"Confusion matrix": self.confusion_matrix, "Embeddings": self.embeddings}
+        _buttons(panel, "looks", looks)
+
+
+def _row(panel: types.Object, name: str) -> Any:
+    wrapping = {"grid": {"sx": {"display": "flex", "flexWrap": "wrap"}}}
+    return panel.h_stack(name, gap=1, componentsProps=wrapping)
+
+
+def _buttons(panel: types.Object, name: str, buttons: dict[str, Callable[..., None]]) -> None:
+    row = _row(panel, name)
+    for label, on_click in buttons.items():
+        row.btn(on_click.__name__, label=label, on_click=on_click, variant="outlined")
+
+
+def _session() -> Session:
+    return app.state.review
+
+
+def _who(ctx: ExecutionContext) -> str:
+    return (ctx.panel.state.who or "").strip() or _session().who
+
+
+def _selected(ctx: ExecutionContext) -> list[str]:
+    return [ctx.current_sample] if ctx.current_sample else ctx.selected
+
+
+def _decide(ctx: ExecutionContext, action: Action, label: str | None = None) -> None:
+    with _refusals(ctx):
+        _report(ctx, _session().decide(_selected(ctx), action, _who(ctx), label))
+
+
+def _report(ctx: ExecutionContext, decisions: list[Decision]) -> None:
+    if not decisions:
+        ctx.ops.notify("That changes nothing.", "info")
+    else:
+        first, count = decisions[0], len(decisions)
+        what = f"{count:,} decisions" if count > 1 else f"{first.action} {first.label or ''}"
+        ctx.ops.notify(f"Saved: {what.replace('not_a_copy', 'not a copy').strip()}.", "success")
+    if ctx.current_sample:
+        ctx.ops.close_sample()
+    ctx.ops.clear_selected_samples()
+    ctx.ops.reload_samples()
+
+
+@contextmanager
+def _refusals(ctx: ExecutionContext) -> Iterator[None]:
+    try:
+        yield
+    except PestlineError as error:
+        ctx.ops.notify(f"Nothing was done: {str(error).rstrip('.')}.", "error")

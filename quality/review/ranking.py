@@ -1,0 +1,57 @@
+"""What the model's probabilities and embeddings say about where to look first."""
+
+import numpy as np
+
+_CANDIDATES = 10  # For each photo picked. The rest are too certain to be worth comparing.
+_LANDMARKS = 600
+_PLOT_DIMENSIONS = 32
+
+
+def likely_wrong(labels: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    """The rows whose label cleanlab doubts, the most doubtful first.
+
+    `labels` are column numbers, and `probabilities` must be out-of-fold.
+    """
+    from cleanlab.filter import find_label_issues
+
+    if len(np.unique(labels)) < 2:
+        return np.empty(0, dtype=int)
+    return find_label_issues(
+        labels,
+        probabilities / probabilities.sum(axis=1, keepdims=True),
+        return_indices_ranked_by="self_confidence",
+        n_jobs=1,
+    )
+
+
+def uncertain_and_diverse(confidence: np.ndarray, embeddings: np.ndarray, picks: int) -> np.ndarray:
+    """Every row. Each of the first `picks` is both uncertain and unlike those before it."""
+    order = np.argsort(confidence, kind="stable")
+    candidates = order[: picks * _CANDIDATES]
+    doubt, points = 1 - confidence[candidates], embeddings[candidates]
+    distance = np.full(len(candidates), 2.0)  # To the nearest one picked.
+    picked: list[int] = []
+    for _ in range(min(picks, len(candidates))):
+        worth = doubt * distance
+        worth[picked] = -np.inf
+        picked.append(int(worth.argmax()))
+        distance = np.minimum(distance, 1 - points @ points[picked[-1]])
+    return np.concatenate([candidates[picked], np.delete(order, picked)])
+
+
+def plane(embeddings: np.ndarray) -> np.ndarray:
+    """A point for each row, with similar photos near each other.
+
+    t-SNE of thousands takes most of a minute, so it places a few, and the rest go by those.
+    """
+    from sklearn.decomposition import PCA
+    from sklearn.manifold import TSNE
+    from sklearn.neighbors import KNeighborsRegressor
+
+    reduced = PCA(min(_PLOT_DIMENSIONS, *embeddings.shape), random_state=0).fit_transform(
+        embeddings
+    )
+    landmarks = np.random.default_rng(0).permutation(reduced)[:_LANDMARKS]
+    perplexity = min(30, len(landmarks) / 4)
+    points = TSNE(perplexity=perplexity, max_iter=500, random_state=0).fit_transform(landmarks)
+    return KNeighborsRegressor(3, weights="distance").fit(landmarks, points).predict(reduced)
