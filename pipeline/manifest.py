@@ -1,7 +1,6 @@
 """The manifest: a row for every file, with what became of it. `docs/data.md` explains it."""
 
 import hashlib
-import json
 from enum import StrEnum
 from pathlib import Path
 
@@ -10,6 +9,8 @@ import pyarrow as pa
 
 from pipeline import tables
 from pipeline.errors import PestlineError
+from pipeline.gate_result import GateResult
+from pipeline.taxonomy import Taxonomy
 from pipeline.workspace import Workspace
 
 
@@ -53,12 +54,12 @@ MANIFEST = tables.schema(
 )
 
 
-def read_manifest(file: Path | bytes) -> pd.DataFrame:
+def read_manifest(file: Path | bytes, columns: list[str] | None = None) -> pd.DataFrame:
     if isinstance(file, Path) and not file.exists():
         raise PestlineError(
             f"{file} is not there yet: make it with `pestline run`, or restore it with `dvc pull`."
         )
-    return tables.read([file], MANIFEST)
+    return tables.read([file], MANIFEST, columns)
 
 
 def last_passed(workspace: Workspace) -> pd.DataFrame:
@@ -70,9 +71,8 @@ def last_passed(workspace: Workspace) -> pd.DataFrame:
 def validated(workspace: Workspace) -> pd.DataFrame:
     """Today's manifest, provided that the gate passed exactly this one."""
     manifest = read_manifest(workspace.manifest)
-    path = workspace.gate_result
-    result = json.loads(path.read_bytes()) if path.exists() else {}
-    if not result.get("passed") or result.get("manifest") != manifest_hash(workspace.manifest):
+    result = GateResult.load(workspace)
+    if not result or not result.passed or result.manifest != manifest_hash(workspace.manifest):
         raise PestlineError(
             "This data set has not passed the gate, so nothing is trained on it: "
             "run `pestline run` to see why."
@@ -87,6 +87,12 @@ def manifest_hash(path: Path) -> str:
 
 def included(manifest: pd.DataFrame) -> pd.DataFrame:
     return manifest[manifest.status == Status.INCLUDED]
+
+
+def released_classes(passed: pd.DataFrame, taxonomy: Taxonomy) -> set[str]:
+    """The classes of a manifest that passed, by today's names, less those made inactive since."""
+    taxa = [taxonomy.taxon(label) for label in included(passed).label.unique()]
+    return {taxon.name for taxon in taxa if taxon.active}
 
 
 def one_row_a_photo(manifest: pd.DataFrame) -> pd.DataFrame:

@@ -125,10 +125,10 @@ def _in_8_bits(image: Image.Image) -> Image.Image:
     if not image.mode.startswith(("I", "F")):
         return image
     levels = np.asarray(image)
-    if image.mode == "F":
-        levels = levels * 255 if levels.max() <= 1 else levels
-    else:
+    if image.mode != "F":
         levels = levels >> 8
+    elif levels.max() <= 1:
+        levels = levels * 255
     return Image.fromarray(levels.clip(0, 255).astype(np.uint8))
 
 

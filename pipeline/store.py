@@ -6,13 +6,13 @@ import zlib
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-from pydantic import BaseModel
 
 from pipeline import tables
+from pipeline.catalogue import CATALOGUE, Catalogue, read_catalogue
 from pipeline.errors import PestlineError
 from pipeline.ingest.records import Kind, Record
 from pipeline.memory import Memory
@@ -55,15 +55,6 @@ INDEX = tables.schema(
 )
 _PLACE = ["shard", "offset", "length", "checksum"]
 _BOX = ["left", "top", "right", "bottom"]
-_CATALOGUE = "catalogue.json"
-
-
-class Catalogue(BaseModel):
-    format: Literal[1] = 1
-    # Runs that brought something and finished. A run that resumes a killed one shares its night.
-    nights: int = 0
-    # Also the sources that have left `params.yaml`, since their photos stay.
-    sources: dict[str, Source] = {}
 
 
 class Store:
@@ -74,8 +65,7 @@ class Store:
 
     @cached_property
     def catalogue(self) -> Catalogue:
-        path = self.folder / _CATALOGUE
-        return Catalogue.model_validate_json(path.read_bytes()) if path.exists() else Catalogue()
+        return read_catalogue(self.folder)
 
     @cached_property
     def index(self) -> pd.DataFrame:
@@ -84,8 +74,10 @@ class Store:
 
     @cached_property
     def photos(self) -> pd.DataFrame:
-        """The newest row of each distinct photo, indexed and sorted by id."""
-        rows = self.index[self.index.kind == Kind.PHOTO].drop_duplicates("id", keep="last")
+        """The newest row of each distinct photo, with its `first_night`, sorted by id."""
+        rows = self.index[self.index.kind == Kind.PHOTO]
+        rows = rows.assign(first_night=rows.groupby("id", sort=False).night.transform("min"))
+        rows = rows.drop_duplicates("id", keep="last")
         whole = dict.fromkeys(["original_width", "original_height", "width", "height"], "int64")
         return rows.astype(whole).set_index("id").sort_index()
 
@@ -165,7 +157,7 @@ class StoreWriter:
             sources=self._catalogue.sources | sources,
         )
         if catalogue != self._catalogue:
-            self._memory.write(_CATALOGUE, catalogue.model_dump_json(indent=1).encode())
+            self._memory.write(CATALOGUE, catalogue.model_dump_json(indent=1).encode())
 
     def _place(self, record: Record, tar: tarfile.TarFile, shard: str) -> dict[str, Any]:
         """Bytes that some shard already holds are not stored again."""

@@ -1,0 +1,36 @@
+"""The `pestline` command."""
+
+import logging
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+
+import typer
+
+from pipeline.errors import explained
+from pipeline.progress import log
+
+app = typer.Typer(
+    help="Turns a bucket of insect photos into a clean, versioned data set and a retrained "
+    "classifier. New here? Try `pestline demo`.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for name in ("running", "releases", "photos", "curate", "model"):
+    if find_spec(f"pestline.commands.{name}"):
+        app.add_typer(import_module(f"pestline.commands.{name}").app)
+
+
+def main() -> None:
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        app()
+    except Exception as error:
+        if (failure := explained(error)) is None:
+            raise
+        print(f"Error: {failure}", file=sys.stderr)
+        sys.exit(failure.exit_code)

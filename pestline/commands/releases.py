@@ -1,0 +1,70 @@
+"""Listing, comparing and exporting releases."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+app = typer.Typer()
+
+
+@app.command()
+def log() -> None:
+    """List the releases, newest first."""
+    from pipeline.versions.history import releases
+    from pipeline.workspace import Workspace
+
+    workspace = Workspace.find()
+    found = [*releases(workspace, "data"), *releases(workspace, "model")]
+    for release in sorted(found, key=lambda release: release.made)[::-1]:
+        made = f"{release.made.astimezone():%Y-%m-%d %H:%M}"
+        typer.echo(f"{release.tag:10} {made}  {release.summary}")
+    if not found:
+        typer.echo("No releases yet: `pestline run` makes the first.")
+
+
+@app.command()
+def diff(
+    first: Annotated[str, typer.Argument(metavar="V1")],
+    second: Annotated[str, typer.Argument(metavar="V2")],
+) -> None:
+    """Show the photos added, removed and relabelled between two releases, and the scores."""
+    from pipeline.versions.changes import class_changes, data_of, model_of
+    from pipeline.workspace import Workspace
+
+    workspace = Workspace.find()
+    (old_name, old), (new_name, new) = data_of(workspace, first), data_of(workspace, second)
+    changes = class_changes(old, new)
+    added, removed, relabelled = changes[["added", "removed", "relabelled to"]].sum()
+    typer.echo(
+        f"{old_name} to {new_name}: {added:,} added, {removed:,} removed, {relabelled:,} relabelled"
+    )
+    if len(changes):
+        typer.echo(f"\n{changes.rename_axis(None).to_string()}")
+    before, after = model_of(workspace, first), model_of(workspace, second)
+    if before and after:
+        typer.echo(f"\n{before.tag} to {after.tag}, each on its own test photos:")
+        for name in sorted(before.metrics.keys() & after.metrics.keys()):
+            was, now = before.metrics[name], after.metrics[name]
+            typer.echo(f"  {name:16} {was:8.3f} -> {now:8.3f}  ({now - was:+.3f})")
+
+
+@app.command()
+def export(
+    folder: Annotated[Path, typer.Argument(metavar="DIR")],
+    version: Annotated[
+        str | None, typer.Option(metavar="V", help="Such as data-v1. By default, the newest.")
+    ] = None,
+    official_splits: Annotated[
+        bool, typer.Option("--official-splits", help="IP102 as published, with its copies.")
+    ] = False,
+) -> None:
+    """Write a release as DIR/<split>/<label>/<id>.jpg, with a data card."""
+    from pipeline.versions.changes import data_of
+    from pipeline.versions.export import export as write
+    from pipeline.workspace import Workspace
+
+    workspace = Workspace.find()
+    name, manifest = data_of(workspace, version)
+    count = write(workspace, manifest, name, folder, official_splits)
+    typer.echo(f"Wrote {count:,} photos of {name} to {folder}.")

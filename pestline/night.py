@@ -1,0 +1,100 @@
+"""A night, as steps. `pestline run` takes them in one go, and Airflow takes one a task."""
+
+from collections.abc import Callable
+from functools import partial
+
+from pestline.settings import check_settings
+from pestline.stages import MODULES, reproduce
+from pipeline.catalogue import read_catalogue
+from pipeline.errors import PestlineError, explained
+from pipeline.memory import Memory
+from pipeline.progress import log
+from pipeline.runs import Run
+from pipeline.versions import release
+from pipeline.versions.history import Release, find_release
+from pipeline.versions.lock import end_lease, hold, sweep_staging
+from pipeline.workspace import Workspace
+
+# A data set is released as soon as it passes the gate, so that a failed training cannot lose it.
+STEPS = ["collect", *release.DATA_STAGES, "release-data", *release.MODEL_STAGES, "release-model"]
+_WAIT_SECONDS = 600  # Then Airflow frees the task's slot, and tries again later.
+_RELEASES: dict[str, Callable[[Workspace], Release | None]] = {
+    "release-data": release.release_data,
+    "release-model": release.release_model,
+}
+
+
+def run_night(workspace: Workspace, until: str = "promote") -> Run:
+    if until not in MODULES:
+        raise PestlineError(f"`{until}` is not a stage; the stages are {', '.join(MODULES)}.")
+    last = {"validate": "release-data", "promote": "release-model"}.get(until, until)
+    with hold(workspace):
+        try:
+            for step in STEPS[: STEPS.index(last) + 1]:
+                run = take_step(workspace, step)
+        finally:
+            finish(workspace)
+    return run
+
+
+def scheduled_step(workspace: Workspace, name: str, owner: str, data: str | None) -> str | None:
+    """One task of the DAG run `owner`. None if the tasks after it have nothing to do."""
+    with hold(workspace, owner, wait=_WAIT_SECONDS):
+        if name == "finish":
+            finish(workspace)
+        elif data and not release.pin(workspace, find_release(workspace, data)):
+            log.info("A newer data set has passed the gate, so %s is not trained on.", data)
+            return None
+        elif name != "hold":
+            released = take_step(workspace, name).released
+            if name == "release-data":
+                return released[0] if released else None
+    return f"{name}: done"
+
+
+def take_step(workspace: Workspace, name: str) -> Run:
+    """The caller holds the workspace."""
+    run = (name != "collect" and Run.load(workspace)) or Run()
+    with run.step(workspace, name) as step:
+        if name == "collect":
+            _prepare(workspace, run)
+        elif name in _RELEASES:
+            if made := _RELEASES[name](workspace):
+                run.released.append(made.tag)
+        else:
+            step.ran = reproduce(workspace, name)
+            if not step.ran:
+                log.info("%s: up to date", name)
+    return run
+
+
+def finish(workspace: Workspace) -> None:
+    """Refresh the queues and write the report. Neither may hide how the night itself ended."""
+    from quality.report.page import write_report
+    from quality.review.nightly import refresh
+
+    def refresh_queues() -> None:
+        with (Run.load(workspace) or Run()).step(workspace, "review"):
+            refresh(workspace)
+
+    for doing, work in (
+        ("refresh the review queues", refresh_queues),
+        ("write the report", partial(write_report, workspace)),
+    ):
+        try:
+            work()
+        except Exception as error:  # noqa: BLE001
+            cause = explained(error)
+            log.warning("Could not %s: %s", doing, cause or error, exc_info=cause is None)
+    end_lease(workspace)
+
+
+def _prepare(workspace: Workspace, run: Run) -> None:
+    from quality.review.nightly import collect
+
+    check_settings(workspace)
+    release.check_up_to_date(workspace)
+    sweep_staging(workspace)
+    Memory(workspace, workspace.store)
+    run.nights_before = read_catalogue(workspace.store).nights
+    collect(workspace)

@@ -1,0 +1,83 @@
+"""`pestline status`: the facts, as JSON or in words."""
+
+import json
+from typing import Any
+
+from pipeline.gate_result import GateResult
+from pipeline.manifest import SPLITS, class_counts, read_manifest
+from pipeline.runs import Run
+from pipeline.versions.dvc import has_remote
+from pipeline.versions.formats import check_format
+from pipeline.versions.history import Release, latest
+from pipeline.workspace import Workspace
+
+
+def read_status(workspace: Workspace) -> dict[str, Any]:
+    check_format(workspace)
+    gate = GateResult.load(workspace)
+    models = {
+        "last_run": Run.load(workspace),
+        "data": latest(workspace, "data"),
+        "model": latest(workspace, "model"),
+        "gate": gate,
+    }
+    facts = {name: model and model.model_dump(mode="json") for name, model in models.items()}
+    files, classes = {}, {}
+    if workspace.manifest.exists():
+        manifest = read_manifest(workspace.manifest, ["status", "label", "split"])
+        files = manifest.status.value_counts().to_dict()
+        classes = class_counts(manifest).to_dict("index")
+    queues = workspace.queue_sizes
+    return facts | {
+        "files": files,
+        "classes": classes,
+        "queues": json.loads(queues.read_bytes())["queues"] if queues.exists() else {},
+        "remote": has_remote(workspace),
+    }
+
+
+def describe(facts: dict[str, Any]) -> str:
+    lines = [f"Last run  {_last_run(facts['last_run'])}"]
+    data, model = facts["data"], facts["model"]
+    lines.append(f"Data set  {_release(data)}")
+    lines.append(f"Model     {_release(model)}")
+    if (data or model) and not facts["remote"]:
+        lines.append("Remote    none, so the releases are on this disk only")
+    for title, counts in (("Files", facts["files"]), ("To review", facts["queues"])):
+        if listed := [f"{count:,} {name}" for name, count in counts.items() if count]:
+            lines.append(f"{title:9} {', '.join(listed)}")
+    if facts["classes"]:
+        lines += ["", *_class_table(facts["classes"])]
+    if facts["gate"]:
+        gate = GateResult.model_validate(facts["gate"])
+        problems = [f"The gate failed: {check.sentence}" for check in gate.failures]
+        problems += [f"Warning: {check.sentence}" for check in gate.warnings]
+        lines += ["", *problems] if problems else []
+    return "\n".join(lines)
+
+
+def _last_run(facts: dict[str, Any] | None) -> str:
+    if facts is None:
+        return "none yet; start one with `pestline run`"
+    run = Run.model_validate(facts)
+    return f"{run.started.astimezone():%Y-%m-%d %H:%M}, {run.error or 'succeeded'}"
+
+
+def _release(facts: dict[str, Any] | None) -> str:
+    if facts is None:
+        return "none released yet"
+    release = Release.model_validate(facts)
+    return f"{release.tag}: {release.summary}"
+
+
+def _class_table(classes: dict[str, dict[str, int]]) -> list[str]:
+    width = max(len("Class"), *map(len, classes))
+    columns = [*SPLITS, "waiting"]
+    rows = {
+        label: [f"{counts[c]:,}" if counts[c] else "-" for c in columns]
+        for label, counts in classes.items()
+    }
+    return [
+        f"{label:{width}}" + "".join(f"{cell:>9}" for cell in cells)
+        for label, cells in (("Class", columns), *rows.items())
+    ]

@@ -1,0 +1,63 @@
+"""One label for each kept photo, from its files, its copies and the curators."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from pipeline.decisions import Action, Decision, standing
+from pipeline.taxonomy import Taxonomy, class_key, is_label, tidy
+
+
+def class_names(
+    labels: Iterable[str], taxonomy: Taxonomy, earlier: Iterable[str]
+) -> dict[str, str]:
+    """The class of each spelling that is a label.
+
+    It is named as the taxonomy names it, or else as it was last released, or else as most of its
+    photos spell it.
+    """
+    counts = Counter(labels)
+    spellings = {class_key(name): name for name in earlier}
+    for label in sorted(counts, key=lambda label: (-counts[label], label)):
+        spellings.setdefault(class_key(label), tidy(label))
+    return {
+        label: taxonomy.taxon(spellings[class_key(label)]).name
+        for label in counts
+        if is_label(label)
+    }
+
+
+@dataclass
+class Verdicts:
+    """What curators have settled, by kept photo. The latest decision on any of its copies counts."""
+
+    labels: dict[str, str] = field(default_factory=dict)
+    rejected_by: dict[str, str] = field(default_factory=dict)
+    restored: set[str] = field(default_factory=set)
+    decided: set[str] = field(default_factory=set)
+
+
+def verdicts(decisions: Sequence[Decision], copy_of: Mapping[str, str]) -> Verdicts:
+    settled = Verdicts()
+    for decision in standing(decisions):
+        photo = copy_of.get(decision.id, decision.id)
+        settled.decided.add(photo)
+        if decision.action in (Action.RELABEL, Action.CONFIRM) and decision.label:
+            settled.labels[photo] = decision.label
+        elif decision.action == Action.REJECT:
+            settled.rejected_by[photo] = decision.who
+        elif decision.action == Action.RESTORE:
+            settled.rejected_by.pop(photo, None)
+            settled.restored.add(photo)
+    return settled
+
+
+def pooled_labels(
+    given: Iterable[tuple[str, Sequence[str]]], decided: Mapping[str, str], names: Mapping[str, str]
+) -> dict[str, set[str]]:
+    """The classes claimed for each kept photo. `given` pairs a kept photo with a file's labels."""
+    pooled: dict[str, set[str]] = defaultdict(set)
+    for photo, labels in given:
+        claimed = (decided[photo],) if photo in decided else labels
+        pooled[photo].update(names[label] for label in claimed if label in names)
+    return pooled

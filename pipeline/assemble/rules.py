@@ -1,0 +1,186 @@
+"""From tables to the manifest. Given its own result as `earlier`, it gives that result again."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import pandas as pd
+
+from pipeline.assemble import flags
+from pipeline.assemble.copies import choose_copies
+from pipeline.assemble.groups import group_photos, track_pairs, visit_pairs
+from pipeline.assemble.labels import Verdicts, class_names, pooled_labels, verdicts
+from pipeline.assemble.splits import bound_splits, release_classes
+from pipeline.decisions import Action, Decision, standing
+from pipeline.dedupe.links import Relation
+from pipeline.ingest.records import Kind
+from pipeline.manifest import MANIFEST, Status, one_row_a_photo, released_classes
+from pipeline.params import DatasetParams
+from pipeline.taxonomy import Taxonomy, closest_class
+
+_PIXEL_COLUMNS = ["original_width", "original_height", "width", "height", "checksum"]
+_CLASSES_TO_SUGGEST = 300  # The largest. A wrong layout can make thousands.
+
+
+@dataclass(frozen=True)
+class Evidence:
+    files: pd.DataFrame  # See `describe_files`.
+    photos: pd.DataFrame  # See `Store.photos`.
+    links: pd.DataFrame
+    taxonomy: Taxonomy
+    decisions: Sequence[Decision]
+    earlier: pd.DataFrame  # The last manifest that passed the gate.
+
+
+def build_manifest(evidence: Evidence, params: DatasetParams) -> pd.DataFrame:
+    files = evidence.files[evidence.files.kind == Kind.PHOTO]
+    earlier = one_row_a_photo(evidence.earlier)
+    photos = evidence.photos[evidence.photos.index.isin(files.id)]
+    links = evidence.links
+    links = links[links.a.isin(photos.index) & links.b.isin(photos.index)]
+    photos = photos.assign(
+        unusable=pd.Series(flags.rejections(photos), dtype="str"), earlier_split=earlier.split
+    )
+
+    copy_of = _copies(photos, links, evidence.decisions, earlier)
+    photos["copy_of"] = pd.Series(copy_of, dtype="str")
+    photos["kept"] = photos.copy_of.fillna(photos.index.to_series())
+    files = files.assign(kept=files.id.map(photos.kept), is_first=_first_files(files, earlier))
+    photos["group"] = group_photos(photos.index, pd.concat([links, *_relatives(files, params)]))
+
+    settled = verdicts(evidence.decisions, copy_of)
+    spellings = chain(chain.from_iterable(files.labels), settled.labels.values())
+    names = class_names(spellings, evidence.taxonomy, earlier.label.dropna().unique())
+    photos = _labelled(photos, files, settled, names)
+    photos = _with_statuses(photos, settled, evidence, params)
+
+    rows = _photo_rows(files, photos, names)
+    others = evidence.files.drop(files.index)
+    others = others.assign(status=others.kind.replace(Kind.TABLE, Status.IGNORED), decided=False)
+    manifest = pd.concat([rows, others]).sort_index()
+    return manifest.reindex(columns=MANIFEST.names)
+
+
+def _copies(
+    photos: pd.DataFrame, links: pd.DataFrame, decisions: Sequence[Decision], earlier: pd.DataFrame
+) -> dict[str, str]:
+    """A kept photo stays kept. Of those that arrive together, the largest is."""
+    apart = {d.id for d in standing(decisions) if d.action == Action.NOT_A_COPY}
+    # One that only such a decision kept must drop again when the decision is undone.
+    once_apart = {d.id for d in decisions if d.action == Action.NOT_A_COPY}
+    pairs = links[links.relation == Relation.COPY]
+    linked = photos[photos.index.isin(pd.concat([pairs.a, pairs.b]))]
+    stays = (
+        linked.index.isin(earlier.index[earlier.status != Status.COPY])
+        & ~linked.index.isin(once_apart)
+        & (linked.unusable.isna() | linked.earlier_split.notna())
+    )
+    ranked = linked.assign(
+        stays=stays,
+        usable=linked.unusable.isna(),
+        area=linked.original_width * linked.original_height,
+    ).sort_values(
+        ["stays", "usable", "first_night", "area", "id"],
+        ascending=[False, False, True, False, True],
+    )
+    return choose_copies(
+        ranked.index.tolist(),
+        zip(pairs.a.tolist(), pairs.b.tolist(), strict=True),
+        never_dropped=apart | set(linked.index[stays]),
+        earlier_copy_of=earlier.copy_of.dropna().to_dict(),
+    )
+
+
+def _first_files(files: pd.DataFrame, earlier: pd.DataFrame) -> pd.Series:
+    """Of files with the same bytes, one stands for the photo: the one that did before, if any."""
+    before = earlier[["source", "key"]].reindex(files.id).set_axis(files.index)
+    is_new = (files.source != before.source) | (files.key != before.key)
+    return ~files.id[is_new.sort_values(kind="stable").index].duplicated()
+
+
+def _relatives(files: pd.DataFrame, params: DatasetParams) -> list[pd.DataFrame]:
+    """A photo belongs to one visit, so that a frame sent again each night joins no nights."""
+    files = files.assign(is_kept=files.is_first & (files.id == files.kept), id=files.kept)
+    timed = files.dropna(subset="clock").sort_values(["is_kept", "taken"], ascending=[False, True])
+    return [
+        visit_pairs(timed.drop_duplicates("id"), params.visit_gap_minutes),
+        track_pairs(files.dropna(subset="track")),
+    ]
+
+
+def _labelled(
+    photos: pd.DataFrame, files: pd.DataFrame, settled: Verdicts, names: dict[str, str]
+) -> pd.DataFrame:
+    given = zip(files.kept.tolist(), files.labels, strict=True)
+    pooled = pooled_labels(given, settled.labels, names)
+    agreed = {photo: min(labels) for photo, labels in pooled.items() if len(labels) == 1}
+    conflicts = {
+        photo: "labelled as " + " and as ".join(f"'{label}'" for label in sorted(labels))
+        for photo, labels in pooled.items()
+        if len(labels) > 1
+    }
+    return photos.assign(
+        label=photos.kept.map(agreed).astype("str"),
+        conflict=pd.Series(conflicts, dtype="str"),
+        decided=photos.kept.isin(settled.decided),
+    )
+
+
+def _with_statuses(
+    photos: pd.DataFrame, settled: Verdicts, evidence: Evidence, params: DatasetParams
+) -> pd.DataFrame:
+    status = pd.Series(index=photos.index, dtype="str")
+    reason = status.copy()
+
+    def set_aside(new: Status, where: pd.Series, why: str | pd.Series) -> None:
+        """The first reason to leave a photo out is the one that it gets."""
+        where = where & status.isna()
+        status[where] = new.value
+        reason[where] = why if isinstance(why, str) else why[where]
+
+    rejected_by = pd.Series(settled.rejected_by, dtype="str").reindex(photos.index)
+    unusable = photos.unusable.notna() & ~photos.index.isin(settled.restored)
+    inactive = photos.label.isin(
+        [taxon.name for taxon in evidence.taxonomy.taxa if not taxon.active]
+    )
+    bound = bound_splits(photos)
+    outranked = photos.earlier_split.notna() & (photos.earlier_split != bound)
+
+    set_aside(Status.COPY, photos.copy_of.notna(), "the same photograph as a kept one")
+    set_aside(Status.REJECTED, rejected_by.notna(), "rejected by " + rejected_by)
+    set_aside(Status.REJECTED, unusable, photos.unusable)
+    set_aside(Status.CONFLICT, photos.conflict.notna(), photos.conflict)
+    set_aside(Status.UNLABELLED, photos.label.isna(), "no folder, table or curator labels it")
+    set_aside(Status.IGNORED, inactive, "its class is inactive in taxonomy.csv")
+    set_aside(Status.RETIRED, outranked, "its group turned out to have photos in " + bound)
+
+    usable = photos.assign(bound=bound)[status.isna()]
+    released = released_classes(evidence.earlier, evidence.taxonomy)
+    splits, waiting = release_classes(usable, released, params.min_per_class)
+    largest = usable.label.value_counts().sort_index().nlargest(_CLASSES_TO_SUGGEST).index.tolist()
+    for label in waiting:
+        if close := closest_class(label, largest):
+            waiting[label] += f"; if this is '{close}', make it a synonym of that in taxonomy.csv"
+    set_aside(Status.WAITING, photos.label.isin(waiting), photos.label.map(waiting).astype("str"))
+    return photos.assign(
+        status=status.fillna(Status.INCLUDED.value),
+        reason=reason,
+        split=photos.earlier_split.fillna(splits),
+    )
+
+
+def _photo_rows(files: pd.DataFrame, photos: pd.DataFrame, names: dict[str, str]) -> pd.DataFrame:
+    columns = ["status", "reason", "copy_of", "group", "label", "split", "decided", *_PIXEL_COLUMNS]
+    rows = files.drop(columns="reason").join(photos[columns], on="id")
+    again = ~rows.is_first & rows.copy_of.isna()
+    rows.loc[again, ["status", "reason"]] = Status.COPY.value, "the same bytes as a kept file"
+    rows.loc[again, "copy_of"] = rows.id[again]
+    rows.loc[~rows.is_first, "split"] = None
+    given = {labels: {names[x] for x in labels if x in names} for labels in set(files.labels)}
+    raised = flags.faults(photos).loc[files.id].set_axis(files.index)
+    return rows.assign(
+        given_label=[
+            min(given[labels]) if len(given[labels]) == 1 else None for labels in files.labels
+        ],
+        flags=flags.as_text(raised.assign(wrong_clock=files.wrong_clock.astype(bool))),
+    )

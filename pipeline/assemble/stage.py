@@ -1,0 +1,44 @@
+"""Write the manifest, from everything that is known about the photos but their pixels."""
+
+import pandas as pd
+
+from pipeline import tables
+from pipeline.assemble.files import describe_files
+from pipeline.assemble.rules import Evidence, build_manifest
+from pipeline.decisions import read_decisions
+from pipeline.dedupe.links import read_links
+from pipeline.manifest import MANIFEST, last_passed, read_manifest
+from pipeline.memory import Memory
+from pipeline.params import DatasetParams
+from pipeline.progress import log
+from pipeline.store import Store
+from pipeline.taxonomy import Taxonomy
+from pipeline.workspace import Workspace
+
+
+def run(workspace: Workspace) -> None:
+    manifest = assemble(workspace, DatasetParams.load(workspace))
+    counts = manifest.status.value_counts()
+    summary = ", ".join(f"{count:,} {status}" for status, count in counts.items())
+    log.info("assemble: %s files: %s", f"{len(manifest):,}", summary)
+
+
+def assemble(workspace: Workspace, params: DatasetParams) -> pd.DataFrame:
+    for folder in (workspace.store, workspace.links, workspace.gate):
+        Memory(workspace, folder)
+    store = Store(workspace.store)
+    evidence = Evidence(
+        files=describe_files(store),
+        photos=store.photos,
+        links=read_links(workspace.links),
+        taxonomy=Taxonomy.load(workspace.taxonomy),
+        decisions=read_decisions(workspace),
+        earlier=last_passed(workspace),
+    )
+    data = tables.to_bytes(build_manifest(evidence, params), MANIFEST)
+    manifest = read_manifest(data)
+    if workspace.passed_manifest.exists() and manifest.equals(evidence.earlier):
+        # Another pyarrow writes other bytes, which would pass for a new data set.
+        data = workspace.passed_manifest.read_bytes()
+    workspace.write(workspace.manifest, data)
+    return manifest

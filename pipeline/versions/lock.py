@@ -1,0 +1,94 @@
+"""One writer at a time.
+
+A process holds a file lock, which ends when it does. A DAG run is many processes, so between its
+tasks it holds a lease, which ends with its last task or runs out.
+"""
+
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from pipeline.errors import PassingError
+from pipeline.workspace import Workspace
+
+_LEASE_SECONDS = 30 * 60
+
+
+@contextmanager
+def hold(workspace: Workspace, owner: str | None = None, wait: float = 0) -> Iterator[None]:
+    """With an `owner`, the workspace stays that owner's afterwards, until `end_lease`."""
+    lock, lease = _lock(workspace, "run"), _lease(workspace)
+    deadline = time.monotonic() + wait
+    while (holder := _acquire(lock, lease, owner)) is not None:
+        if time.monotonic() >= deadline:
+            raise PassingError(f"The workspace is in use by {holder}: try again when it has ended.")
+        time.sleep(1)
+    try:
+        if owner:
+            workspace.write(lease, owner.encode())
+        else:
+            lease.unlink(missing_ok=True)
+        yield
+    finally:
+        if lease.exists():
+            lease.touch()
+        lock.release()
+
+
+def end_lease(workspace: Workspace) -> None:
+    _lease(workspace).unlink(missing_ok=True)
+
+
+@contextmanager
+def hold_for_stage(workspace: Workspace, within_run: bool) -> Iterator[None]:
+    """A stage outlives a `pestline run` or `dvc` that is killed, so it has a lock of its own."""
+    lock = _lock(workspace, "stage")
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise PassingError(
+            "A stage of an earlier run is still working in this workspace: "
+            "try again when it has ended."
+        ) from None
+    try:
+        if within_run:
+            yield
+        else:
+            with hold(workspace):
+                yield
+    finally:
+        lock.release()
+
+
+def sweep_staging(workspace: Workspace) -> None:
+    """Remove what killed runs left. Recent folders may be a reviewer's, who holds no lock."""
+    for folder in workspace.staging.glob("*"):
+        if folder.exists() and time.time() - folder.stat().st_mtime > 24 * 3600:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _acquire(lock: FileLock, lease: Path, owner: str | None) -> str | None:
+    """Takes the lock, or says who is in the way."""
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        return "another run"
+    if lease.exists() and time.time() - lease.stat().st_mtime < _LEASE_SECONDS:
+        holder = lease.read_text()
+        if holder != owner:
+            lock.release()
+            return f"the Airflow run {holder}"
+    return None
+
+
+def _lock(workspace: Workspace, name: str) -> FileLock:
+    workspace.locks.mkdir(parents=True, exist_ok=True)
+    return FileLock(workspace.locks / name)
+
+
+def _lease(workspace: Workspace) -> Path:
+    return workspace.locks / "lease"

@@ -1,0 +1,32 @@
+"""How each device is doing, for the gate's warnings and for the report."""
+
+import pandas as pd
+
+_RETIRED_AFTER = pd.Timedelta(days=90)
+
+
+def device_health(manifest: pd.DataFrame, index: pd.DataFrame) -> pd.DataFrame:
+    """By device: `photos`, `flagged`, `last` (its latest photo), `silent_days` and `wrong_clock`.
+
+    Silence is measured against the network's latest photo. A device that has sent nothing for 90
+    days counts as taken down. `index` is the store's, which knows when each file came.
+    """
+    rows = manifest[manifest.device.notna() & manifest.group.notna()]
+    seen = index[index.key.isin(rows.key)].groupby(["source", "key", "id"]).seen.min()
+    rows = rows.join(seen, on=["source", "key", "id"])
+    wrong_clock = rows["flags"].str.contains("wrong_clock", na=False)
+    rows = rows.assign(
+        time=rows.taken.mask(wrong_clock).fillna(rows.seen),
+        # A clock that has been set since is no longer a fault.
+        wrong_clock=wrong_clock & (rows.seen == rows.groupby("device").seen.transform("max")),
+    )
+    devices = rows.groupby("device").agg(
+        photos=("id", "size"),
+        flagged=("flags", "count"),
+        last=("time", "max"),
+        seen=("seen", "max"),
+        wrong_clock=("wrong_clock", "sum"),
+    )
+    devices = devices[~(devices.seen.max() - devices.seen > _RETIRED_AFTER)]
+    silence = devices["last"].max() - devices["last"]
+    return devices.drop(columns="seen").assign(silent_days=silence / pd.Timedelta(days=1))

@@ -1,0 +1,1 @@
+"""The Great Expectations gate: what it looks at, what it expects, and its checkpoint."""

@@ -1,0 +1,32 @@
+"""`curation/accepted.json`: unreadable files that a person has seen, and the gate lets pass."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from pipeline.errors import PestlineError
+from pipeline.manifest import Status, read_manifest
+from pipeline.versions.lock import hold
+from pipeline.workspace import Workspace
+
+
+class _Accepted(BaseModel):
+    format: Literal[1] = 1
+    unreadable: list[tuple[str, str, str]]  # source, key, id
+
+
+def read_accepted(workspace: Workspace) -> set[tuple[str, str, str]]:
+    try:
+        return set(_Accepted.model_validate_json(workspace.accepted.read_bytes()).unreadable)
+    except ValidationError:
+        name = workspace.relative(workspace.accepted)
+        raise PestlineError(f"{name} is damaged: restore it with `git checkout {name}`.") from None
+
+
+def accept_unreadable(workspace: Workspace) -> int:
+    with hold(workspace):
+        manifest = read_manifest(workspace.manifest)
+        rows = manifest[manifest.status == Status.UNREADABLE]
+        files = list(zip(rows.source, rows.key, rows.id.fillna(""), strict=True))
+        workspace.write(workspace.accepted, _Accepted(unreadable=files).model_dump_json().encode())
+    return len(files)

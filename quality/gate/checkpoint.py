@@ -1,0 +1,116 @@
+"""Runs the rules as one Great Expectations checkpoint, which also writes the Data Docs."""
+
+import html
+import re
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import great_expectations as gx
+import pandas as pd
+from great_expectations.checkpoint import UpdateDataDocsAction
+from great_expectations.data_context.types.base import (
+    DataContextConfig,
+    InMemoryStoreBackendDefaults,
+    ProgressBarsConfig,
+)
+
+from pipeline.gate_result import Check
+from quality.gate.rules import Rule
+
+_NAMES_IN_DOCS = 200
+_NAMES_IN_A_SENTENCE = 8
+_REMOTE_TAGS = re.compile(
+    r"<script\b.*?</script>|<(?:link|img)\b[^>]*\b(?:href|src)=\"https?:[^>]*>", re.DOTALL
+)
+_OFFLINE = (
+    '<meta http-equiv="Content-Security-Policy" content="default-src \'none\'; '
+    "style-src 'unsafe-inline'\"><style>{style}</style></head>"
+)
+
+
+def run_checkpoint(
+    rules: Sequence[Rule], tables: Mapping[str, pd.DataFrame], scratch: Path, data_docs: Path
+) -> list[Check]:
+    site = scratch / "site"
+    context = _context(site)
+    source = context.data_sources.add_pandas("pestline")
+    definitions = []
+    for name, table in tables.items():
+        path = scratch / f"{name}.parquet"
+        # Data Docs write values into their pages as they are.
+        table.assign(name=table["name"].map(html.escape)).to_parquet(path, index=False)
+        batch = source.add_parquet_asset(name, path).add_batch_definition_whole_dataframe(name)
+        expectations = [_described(rule) for rule in rules if rule.table == name]
+        suite = context.suites.add(gx.ExpectationSuite(name, expectations=expectations))
+        definition = gx.ValidationDefinition(name=name, data=batch, suite=suite)
+        definitions.append(context.validation_definitions.add(definition))
+    checkpoint = gx.Checkpoint(
+        name="gate",
+        validation_definitions=definitions,
+        actions=[UpdateDataDocsAction(name="data docs")],
+        result_format={
+            "result_format": "SUMMARY",
+            "unexpected_index_column_names": ["name"],
+            "partial_unexpected_count": _NAMES_IN_DOCS,
+            "return_unexpected_index_query": False,
+        },
+    )
+    outcome = context.checkpoints.add(checkpoint).run()
+    _publish(site, data_docs)
+    results = {
+        result.expectation_config.description: result
+        for validation in outcome.run_results.values()
+        for result in validation.results
+    }
+    return [_check(rule, results[rule.name]) for rule in rules]
+
+
+def _context(site: Path) -> Any:
+    config = DataContextConfig(
+        store_backend_defaults=InMemoryStoreBackendDefaults(),
+        analytics_enabled=False,
+        progress_bars=ProgressBarsConfig(globally=False),
+        data_docs_sites={
+            "gate": {
+                "class_name": "SiteBuilder",
+                "show_how_to_buttons": False,
+                "store_backend": {
+                    "class_name": "TupleFilesystemStoreBackend",
+                    "base_directory": str(site),
+                },
+            }
+        },
+    )
+    return gx.get_context(project_config=config, mode="ephemeral")
+
+
+def _described(rule: Rule) -> Any:
+    expectation = rule.expectation.copy(update={"description": rule.name})
+    expectation.severity = "critical" if rule.blocks else "warning"  # type: ignore[assignment]
+    return expectation
+
+
+def _check(rule: Rule, result: Any) -> Check:
+    if result.success:
+        return Check(name=rule.name, blocks=rule.blocks)
+    if not result.result:  # Great Expectations reports its own errors as failed expectations.
+        raise RuntimeError(f"'{rule.name}' could not be checked: {result.exception_info}")
+    rows = result.result.get("partial_unexpected_index_list", [])[:_NAMES_IN_A_SENTENCE]
+    names = [html.unescape(row["name"]) for row in rows]
+    if more := result.result.get("unexpected_count", 0) - len(names):
+        names.append(f"and {more:,} more")
+    problem = f"{rule.problem} [{'; '.join(names)}]" if names else rule.problem
+    return Check(name=rule.name, blocks=rule.blocks, problem=problem, remedy=rule.remedy)
+
+
+def _publish(site: Path, data_docs: Path) -> None:
+    """As written, the pages load scripts, styles and a tracked logo from the internet."""
+    head = _OFFLINE.format(style=Path(__file__).with_name("data-docs.css").read_text())
+    shutil.rmtree(data_docs, ignore_errors=True)
+    for page in site.rglob("*.html"):
+        target = data_docs / page.relative_to(site)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        text = _REMOTE_TAGS.sub("", page.read_text(encoding="utf-8"))
+        target.write_text(text.replace("</head>", head, 1), encoding="utf-8")

@@ -1,0 +1,125 @@
+"""What the gate expects, and what to do about each failure."""
+
+from dataclasses import dataclass
+
+import great_expectations.expectations as gxe
+
+from pipeline.manifest import SPLITS
+from pipeline.params import DatasetParams, IngestParams
+from quality.params import ValidateParams
+
+_REBUILD = "make the manifest again with `dvc repro --force --single-item assemble`"
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    table: str
+    expectation: gxe.Expectation
+    problem: str  # Followed by the names of the rows that fail.
+    remedy: str
+    blocks: bool = True
+
+
+def gate_rules(ingest: IngestParams, dataset: DatasetParams, params: ValidateParams) -> list[Rule]:
+    between, among = gxe.ExpectColumnValuesToBeBetween, gxe.ExpectColumnValuesToBeInSet
+    minimum = dataset.min_per_class
+    more_photos = "upload more photos, settle conflicts with `pestline review`, "
+    return [
+        Rule(
+            "No released class is missing",
+            "classes",
+            among(column="present", value_set=[True]),
+            "A released class has no photos left",
+            "in taxonomy.csv, make it a synonym of the class that replaces it, or make it inactive",
+        ),
+        Rule(
+            f"Each released class has at least {minimum} photos",
+            "classes",
+            between(column="photos", min_value=minimum),
+            "A released class has fallen under the minimum",
+            more_photos + "or merge it or make it inactive in taxonomy.csv",
+        ),
+        Rule(
+            "The data set is not empty",
+            "photos",
+            gxe.ExpectTableRowCountToBeBetween(min_value=1),
+            f"No class is ready, with {minimum} distinct photos that fill train, val and test",
+            "upload more, check the source's `layout`, or lower `dataset.min_per_class` "
+            "(`pestline status` has the counts)",
+        ),
+        Rule(
+            "Each photo is included once",
+            "photos",
+            gxe.ExpectColumnValuesToBeUnique(column="id"),
+            "A photo is included twice",
+            _REBUILD,
+        ),
+        *(
+            Rule(
+                f"Each photo's {side} is {'' if ingest.resize == 'pad' else 'at most '}{ingest.size}",
+                "photos",
+                between(
+                    column=side,
+                    min_value=ingest.size if ingest.resize == "pad" else 1,
+                    max_value=ingest.size,
+                ),
+                f"A stored photo has the wrong {side}",
+                "resize the store with `pestline run`",
+            )
+            for side in ("width", "height")
+        ),
+        Rule(
+            "No group is in two splits",
+            "groups",
+            gxe.ExpectColumnValuesToBeUnique(column="group"),
+            "A group is in two splits",
+            _REBUILD,
+        ),
+        Rule(
+            "Each new class is in every split",
+            "classes",
+            between(column="splits_if_new", min_value=len(SPLITS)),
+            "A new class is not in every split",
+            _REBUILD,
+        ),
+        Rule(
+            "New files are as readable as usual",
+            "arrivals",
+            between(column="unreadable_rise", max_value=params.max_unreadable_rise),
+            "Too many of the new files are unreadable",
+            "have them sent again, or accept them with `pestline accept`",
+        ),
+        Rule(
+            "No class waits for its minimum",
+            "waiting",
+            among(column="waits", value_set=[False]),
+            "Waiting for more photos, and not trained on",
+            more_photos + "or merge it or make it inactive in taxonomy.csv",
+            blocks=dataset.below_minimum == "fail",
+        ),
+        Rule(
+            "No device has gone silent",
+            "devices",
+            between(column="silent_days", max_value=params.silent_days),
+            "A device has gone silent",
+            "check its power and its connection",
+            blocks=False,
+        ),
+        Rule(
+            "No device has a wrong clock",
+            "devices",
+            between(column="wrong_clock", max_value=0),
+            "A device has a wrong clock",
+            "set it, as its photos form no visits until then",
+            blocks=False,
+        ),
+        Rule(
+            "The classes' shares are steady",
+            "shares",
+            between(column="shift", max_value=params.max_class_shift),
+            "A class's share of the data set has shifted sharply",
+            "check that the new photos are labelled rightly",
+            blocks=False,
+        ),
+    ]

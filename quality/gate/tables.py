@@ -1,0 +1,87 @@
+"""The tables that the gate checks. Each has a `name` column, by which a failure names its rows."""
+
+from collections.abc import Collection
+
+import pandas as pd
+
+from pipeline.manifest import SPLITS, Status, class_counts, included, released_classes
+from pipeline.taxonomy import Taxonomy
+
+_FEWEST_FOR_A_JUMP = 5  # One broken file among three is no trend.
+
+
+def photos(manifest: pd.DataFrame) -> pd.DataFrame:
+    rows = included(manifest)
+    return rows[["id", "width", "height"]].assign(name=rows.key)
+
+
+def groups(manifest: pd.DataFrame) -> pd.DataFrame:
+    """A row for each split that a group has included photos in."""
+    rows = included(manifest).drop_duplicates(["group", "split"])
+    return rows[["group"]].assign(name=rows.key + " in " + rows.split)
+
+
+def classes(
+    manifest: pd.DataFrame, earlier: pd.DataFrame, taxonomy: Taxonomy, minimum: int
+) -> pd.DataFrame:
+    """A row for each class that is or was released: a missing one must have a row to fail."""
+    before = released_classes(earlier, taxonomy)
+    counts = class_counts(included(manifest))
+    counts = counts.reindex(sorted({*counts.index, *before}), fill_value=0)
+    is_new = ~counts.index.isin(before)
+    return pd.DataFrame(
+        {
+            "name": [f"{label} ({total}/{minimum})" for label, total in counts.total.items()],
+            "photos": counts.total.where(counts.total > 0),
+            "present": counts.total > 0,
+            "splits_if_new": (counts[list(SPLITS)] > 0).sum(axis=1).where(is_new),
+        }
+    )
+
+
+def waiting(manifest: pd.DataFrame) -> pd.DataFrame:
+    """A row for each class: the reason of a waiting one gives its count, and a likely merge."""
+    rows = manifest[manifest.status.isin([Status.INCLUDED, Status.WAITING])].drop_duplicates(
+        "label"
+    )
+    rows = rows.sort_values("label")
+    name = (rows.label + " (" + rows.reason + ")").fillna(rows.label)
+    return pd.DataFrame({"name": name, "waits": rows.status == Status.WAITING})
+
+
+def arrivals(
+    manifest: pd.DataFrame, earlier: pd.DataFrame, accepted: Collection[tuple[str, str, str]]
+) -> pd.DataFrame:
+    """One row: by how much the unreadable share of the new files exceeds that of the earlier."""
+    before = earlier[earlier.status != Status.IGNORED]
+    now = manifest[manifest.status != Status.IGNORED]
+    new = now[~_files(now).isin(_files(before))]
+    broken = new[new.status == Status.UNREADABLE]
+    usable = manifest[manifest.key.isin(broken.key) & (manifest.status != Status.UNREADABLE)]
+    sent_again = _files(broken).droplevel("id").isin(_files(usable).droplevel("id"))
+    first_sent = ~_files(broken).droplevel("id").isin(_files(before).droplevel("id"))
+    count = sum(file not in accepted for file in _files(broken)[~(sent_again & first_sent)])
+    usual = (before.status == Status.UNREADABLE).sum() / max(1, len(before))
+    rise = count / len(new) - usual if count >= _FEWEST_FOR_A_JUMP else 0.0
+    name = f"{count:,} of {len(new):,}, against {usual:.0%} before"
+    return pd.DataFrame({"name": [name], "unreadable_rise": [rise]})
+
+
+def devices(health: pd.DataFrame) -> pd.DataFrame:
+    name = [f"{device} (last photo {last:%Y-%m-%d})" for device, last in health["last"].items()]
+    return health[["silent_days", "wrong_clock"]].assign(name=pd.Series(name, health.index, "str"))
+
+
+def shares(manifest: pd.DataFrame, earlier: pd.DataFrame, taxonomy: Taxonomy) -> pd.DataFrame:
+    """How far each released class's share of the data set has moved."""
+    counts = included(earlier).label.value_counts()
+    before = counts.groupby(lambda label: taxonomy.taxon(label).name).sum() / max(1, counts.sum())
+    now = included(manifest).label.value_counts(normalize=True).reindex(before.index, fill_value=0)
+    name = [f"{label} ({before[label]:.0%} to {now[label]:.0%})" for label in before.index]
+    return pd.DataFrame(
+        {"name": pd.Series(name, before.index, "str"), "shift": (now - before).abs()}
+    )
+
+
+def _files(rows: pd.DataFrame) -> pd.MultiIndex:
+    return pd.MultiIndex.from_frame(rows[["source", "key", "id"]].fillna(""))

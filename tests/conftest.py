@@ -1,0 +1,105 @@
+import os
+import subprocess
+import sys
+import uuid
+from pathlib import Path
+
+import pytest
+from filelock import FileLock
+from hypothesis import HealthCheck, settings
+
+from tests.site import BEETLE, HOPPER, MOTH, WEEVIL, Site, free_port, is_listening, wait_for
+
+# No test can reach a real AWS account or the EC2 metadata address, or lean on a git identity.
+for name in [name for name in os.environ if name.startswith(("AWS_", "GIT_AUTHOR", "GIT_COMMIT"))]:
+    del os.environ[name]
+os.environ.update(
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_ACCESS_KEY_ID="test",
+    AWS_SECRET_ACCESS_KEY="test",
+    AWS_DEFAULT_REGION="us-east-1",
+    AWS_ENDPOINT_URL="http://127.0.0.1:9",
+    GIT_CONFIG_GLOBAL=os.devnull,
+    GIT_CONFIG_NOSYSTEM="1",
+    PATH=os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
+)
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+_NO_REAL_DATA = "set PESTLINE_DATA to a folder of real photos (docs/benchmarks.md)"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI installs every service, so a skip there means that one is broken."""
+    report = yield
+    if report.skipped and os.environ.get("CI") and _NO_REAL_DATA not in str(report.longrepr):
+        report.outcome = "failed"
+        report.longrepr = f"A test may not be skipped in CI: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """Real photos, whose terms keep them out of the repository."""
+    if not os.environ.get("PESTLINE_DATA"):
+        pytest.skip(_NO_REAL_DATA)
+    return Path(os.environ["PESTLINE_DATA"]).resolve()
+
+
+@pytest.fixture
+def site(tmp_path):
+    """An empty workspace with quick parameters."""
+    return Site.create(tmp_path / "site")
+
+
+@pytest.fixture(scope="session")
+def first_night(tmp_path_factory):
+    """A workspace after one whole night, made once for all test processes. Only read it."""
+    shared = tmp_path_factory.getbasetemp()
+    if os.environ.get("PYTEST_XDIST_WORKER"):
+        shared = shared.parent
+    with FileLock(shared / "first-night.lock"):
+        if not (shared / "first-night").exists():
+            site = Site.create(tmp_path_factory.mktemp("night") / "site")
+            for species, count in ((BEETLE, 20), (HOPPER, 20), (MOTH, 20), (WEEVIL, 4)):
+                site.upload_insects(species, range(count))
+            site.upload_insects(MOTH, [100, 101], folder="unlabelled")
+            site.pestline("run")
+            site.root.rename(shared / "first-night")
+    return Site(shared / "first-night")
+
+
+@pytest.fixture
+def trained(first_night, tmp_path):
+    """A copy of `first_night`, with data-v1 and model-v1, that a test may change."""
+    return first_night.copy(tmp_path / "trained")
+
+
+@pytest.fixture(scope="session")
+def s3_endpoint():
+    port = free_port()
+    command = ["moto_server", "-H", "127.0.0.1", "-p", str(port)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+        try:
+            wait_for(lambda: is_listening(port), "the S3 server")
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            server.terminate()
+
+
+@pytest.fixture
+def bucket(s3_endpoint, monkeypatch):
+    """A new bucket on a real S3 server, behind a proxy that counts requests and can fail them."""
+    from tests.bucket import Bucket
+
+    with Bucket(s3_endpoint, f"test-{uuid.uuid4().hex}") as bucket:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", bucket.proxy.url)
+        yield bucket
