@@ -79,6 +79,7 @@ stages:
       - reports/predictions.parquet:
           persist: true
       - reports/evaluation.json:
+          cache: false
           persist: true
       - reports/plots:
           persist: true
@@ -101,4 +102,5 @@ stages:
       - models/current:
           persist: true
       - reports/promotion.json:
+          cache: false
           persist: true

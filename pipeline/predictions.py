@@ -66,6 +66,11 @@ class Predictions:
         return cls(list(classes), rows.reset_index(drop=True))
 
     @classmethod
+    def empty(cls) -> Self:
+        """What a release from before the first model holds."""
+        return cls([], tables.read([], PREDICTIONS))
+
+    @classmethod
     def read(cls, path: Path) -> Self:
         rows = tables.read([path], PREDICTIONS)
         return cls(json.loads(pq.read_schema(path).metadata[_CLASSES]), rows)
