@@ -23,7 +23,7 @@ dataset:
 validate:
   max_unreadable_rise: 0.2
   silent_days: 3
-  max_class_shift: 0.2
+  max_class_shift: 0.1
 
 train:
   preset: nightly # nightly, accurate or paper
@@ -32,3 +32,4 @@ schedule:
   cron: "0 2 * * *"
   timezone: UTC
   approve_promotions: false
+  task_timeout_hours: 12

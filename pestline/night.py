@@ -38,17 +38,17 @@ def run_night(workspace: Workspace, until: str = "promote") -> Run:
 
 
 def scheduled_step(workspace: Workspace, name: str, owner: str, data: str | None) -> str | None:
-    """One task of the DAG run `owner`. None if the tasks after it have nothing to do."""
+    """One task of the DAG run `owner`. Returns its last word, or None if it has nothing to pass on."""
     with hold(workspace, owner, wait=_WAIT_SECONDS):
         if name == "finish":
             finish(workspace)
-        elif data and not release.pin(workspace, find_release(workspace, data)):
+            return f"The report: {workspace.latest_report}"
+        if data and not release.pin(workspace, find_release(workspace, data)):
             log.info("A newer data set has passed the gate, so %s is not trained on.", data)
             return None
-        elif name != "hold":
-            released = take_step(workspace, name).released
-            if name == "release-data":
-                return released[0] if released else None
+        released = take_step(workspace, name).released
+    if name == "release-data":
+        return next((tag for tag in released if tag.startswith("data")), None)
     return f"{name}: done"
 
 

@@ -31,7 +31,7 @@ class ScheduleParams(Section):
     timezone: str = "UTC"
     approve_promotions: bool = False
     task_timeout_hours: float = Field(default=12, gt=0)
-    notifiers: dict[str, dict[str, Any]] = {}  # The arguments of each notifier, by its import path.
+    notifiers: dict[str, dict[str, Any]] = Field(default={})  # Arguments, by import path.
 
     @field_validator("timezone")
     @classmethod

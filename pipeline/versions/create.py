@@ -8,10 +8,12 @@ from ruamel.yaml import YAML
 
 from pipeline.errors import PestlineError
 from pipeline.params import Source
+from pipeline.predictions import Predictions
 from pipeline.sources.layout import is_archive, litter, read_key
 from pipeline.sources.locations import locate
 from pipeline.taxonomy import is_label
 from pipeline.versions import dvc, git
+from pipeline.versions.release import MODEL_STAGES
 from pipeline.workspace import TEMPLATE, Workspace
 
 _KEYS_TO_SHOW = 5
@@ -43,6 +45,7 @@ def create_workspace(root: Path, sources: dict[str, Source], remote: str | None)
     workspace.write(workspace.dvc_config.with_name(".gitignore"), b"/config.local\n/tmp\n/cache\n")
     if remote:
         dvc.add_remote(workspace, remote)
+    _record_no_model(workspace)
     git.commit(workspace, "Start a pestline workspace")
     return workspace
 
@@ -56,6 +59,18 @@ def preview(workspace: Workspace, source: Source) -> list[tuple[str, str]]:
             by_folder.setdefault(entry.key.rpartition("/")[0], []).append(entry.key)
     ranked = sorted((n, key) for keys in by_folder.values() for n, key in enumerate(keys))
     return [(key, _reading(key, source)) for _, key in ranked[:_KEYS_TO_SHOW]]
+
+
+def _record_no_model(workspace: Workspace) -> None:
+    """`dvc pull` fails on an output that `dvc.lock` lacks, as in a data tag made before any model."""
+    folders = [workspace.candidate, workspace.current, workspace.plots]
+    for folder in folders:
+        folder.mkdir(parents=True)
+    workspace.write(workspace.predictions, Predictions.empty().to_bytes())
+    dvc.record_outputs(workspace, MODEL_STAGES)
+    workspace.predictions.unlink()
+    for folder in folders:
+        folder.rmdir()
 
 
 def _reading(key: str, source: Source) -> str:

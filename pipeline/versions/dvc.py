@@ -34,6 +34,17 @@ def checkout(workspace: Workspace, stages: list[str]) -> None:
         repo.checkout(stages, force=True)
 
 
+def record_outputs(workspace: Workspace, stages: list[str]) -> None:
+    """Like `dvc commit` for the cached outputs alone. With no inputs recorded, a stage stays due."""
+    with _repo(workspace) as repo, repo.lock:
+        for name in stages:
+            stage = repo.stage.get_target(name)
+            stage.deps, stage.outs = [], [out for out in stage.outs if out.use_cache]
+            stage.save(run_cache=False)
+            stage.commit()
+            stage.dump(update_pipeline=False)
+
+
 def has_remote(workspace: Workspace) -> bool:
     config = ConfigParser(interpolation=None)
     config.read([workspace.dvc_config, workspace.dvc_config.with_name("config.local")])

@@ -46,6 +46,7 @@ def _own_files(workspace: Workspace) -> list[str]:
         *(workspace.stages, workspace.stage_lock, workspace.params, workspace.versions),
         *(workspace.taxonomy, workspace.decisions, workspace.accepted, workspace.rollback),
         *(workspace.metrics, workspace.git_ignore, workspace.dvc_ignore, workspace.dvc_config),
+        *(workspace.evaluation, workspace.promotion),
         workspace.dvc_config.with_name(".gitignore"),
     ]
     return [workspace.relative(path) for path in paths if path.exists()]

@@ -60,7 +60,9 @@ def latest(workspace: Workspace, kind: ReleaseKind) -> Release | None:
 
 
 def find_release(workspace: Workspace, name: str, kind: ReleaseKind = "data") -> Release:
-    """`name` is a tag, or just the number of a release of this `kind`."""
+    """`name` is a tag, the number of a release of this `kind`, or `newest`."""
+    if name == "newest" and (newest := latest(workspace, kind)):
+        return newest
     tag = f"{kind}-v{name.removeprefix('v')}" if re.fullmatch(r"v?\d+", name) else name
     for release in (*releases(workspace, "data"), *releases(workspace, "model")):
         if release.tag == tag:

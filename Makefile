@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+# MongoDB and Chromium, where the machine has none: the tests drive the real ones.
+export PATH := $(BIN):$(PATH):$(CURDIR)/.venv/services/bin
+
+.PHONY: install demo test lint services lock
+
+install: .venv/installed
+
+.venv/installed: requirements.lock pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python \
+		--requirement requirements.lock --editable .
+	touch $@
+
+demo: install
+	$(BIN)/pestline demo
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+services: install
+	.ci/services .venv/services
+
+test: lint services
+	$(BIN)/pytest --numprocesses 2 --dist worksteal --durations 10
+
+lock: install
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		--all-extras --group dev --group benchmarks pyproject.toml --output-file requirements.lock

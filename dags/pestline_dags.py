@@ -1,0 +1,148 @@
+"""pestline's two DAGs: the night's data set, and the retraining that a new release triggers.
+
+A task is one `pestline` command, so this file needs only Airflow. It reads the `schedule` section
+of the workspace's `params.yaml`, and these environment variables:
+
+- `PESTLINE_WORKSPACE`: the workspace. By default, the folder above this file's.
+- `PESTLINE_COMMAND`: the `pestline` executable, if it is not on `PATH`.
+- `PESTLINE_AWS_CONN_ID`: an Airflow connection with the AWS settings, if boto3 should not find its own.
+"""
+
+import os
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+import yaml
+from airflow.providers.standard.hooks.subprocess import SubprocessHook
+from airflow.providers.standard.operators.hitl import ApprovalOperator
+from airflow.sdk import DAG, Asset, BaseOperator, Connection, Context, CronTriggerTimetable, chain
+from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
+
+WORKSPACE = Path(os.environ.get("PESTLINE_WORKSPACE", Path(__file__).parents[1]))
+COMMAND = os.environ.get("PESTLINE_COMMAND", "pestline")
+AWS_CONNECTION = os.environ.get("PESTLINE_AWS_CONN_ID")
+SETTINGS = yaml.safe_load((WORKSPACE / "params.yaml").read_bytes()).get("schedule") or {}
+
+DATA_RELEASE = Asset("pestline_data_release")
+
+# pestline's exit codes.
+NEEDS_A_PERSON = 1
+NOTHING_TO_PASS_ON = 99
+
+
+class Step(BaseOperator):
+    """`pestline step NAME`. Passing faults are retried; those that need a person are not."""
+
+    def __init__(self, *, task_id: str, step: str | None = None, **kwargs: Any) -> None:
+        timeout = timedelta(hours=SETTINGS.get("task_timeout_hours", 12))
+        super().__init__(task_id=task_id, **{"execution_timeout": timeout, **kwargs})
+        self.step = step or task_id
+
+    def execute(self, context: Context) -> None:
+        owner = f"{self.dag_id}/{context['run_id']}"
+        command = [COMMAND, "step", self.step, f"--owner={owner}", *self.arguments(context)]
+        self.hook = SubprocessHook()
+        result = self.hook.run_command(command, env=environment(), cwd=str(WORKSPACE))
+        if result.exit_code == NOTHING_TO_PASS_ON:
+            raise AirflowSkipException(result.output)
+        if result.exit_code == NEEDS_A_PERSON:
+            raise AirflowFailException(result.output)
+        if result.exit_code:
+            raise RuntimeError(f"{result.output} (exit code {result.exit_code})")
+        for asset in self.outlets:
+            context["outlet_events"][asset].extra = {"tag": result.output}
+
+    def arguments(self, context: Context) -> list[str]:
+        return []
+
+    def on_kill(self) -> None:
+        self.hook.send_sigterm()
+
+
+class StepOnRelease(Step):
+    """Works on the release that triggered the run. A run started by hand takes the newest."""
+
+    def arguments(self, context: Context) -> list[str]:
+        events = context["triggering_asset_events"].get(DATA_RELEASE, [])
+        tags = [event.extra["tag"] for event in events if "tag" in event.extra]
+        return [f"--data={max(tags, key=lambda tag: (len(tag), tag), default='newest')}"]
+
+
+def environment() -> dict[str, str]:
+    # pestline may have a Python of its own, which must not find Airflow's packages.
+    env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    if not AWS_CONNECTION:
+        return env
+    connection = Connection.get(AWS_CONNECTION)
+    extra = connection.extra_dejson
+    if "role_arn" in extra:
+        raise AirflowFailException(
+            f"The connection {AWS_CONNECTION} has a role_arn, which pestline cannot assume: "
+            "put the role in an AWS profile, and name that as profile_name."
+        )
+    settings = {
+        "AWS_ACCESS_KEY_ID": connection.login or extra.get("aws_access_key_id"),
+        "AWS_SECRET_ACCESS_KEY": connection.password or extra.get("aws_secret_access_key"),
+        "AWS_SESSION_TOKEN": extra.get("aws_session_token"),
+        "AWS_PROFILE": extra.get("profile_name"),
+        "AWS_DEFAULT_REGION": extra.get("region_name"),
+        "AWS_ENDPOINT_URL": extra.get("endpoint_url"),
+    }
+    return env | {name: value for name, value in settings.items() if value}
+
+
+def options() -> dict[str, Any]:
+    notifiers = SETTINGS.get("notifiers") or {}
+    return {
+        "start_date": datetime(2025, 1, 1, tzinfo=UTC),
+        "catchup": False,
+        "max_active_runs": 1,
+        "tags": ["pestline"],
+        "default_args": {
+            "retries": 3,
+            "retry_delay": timedelta(minutes=5),
+            "on_failure_callback": [
+                resolve_name(path)(**arguments) for path, arguments in notifiers.items()
+            ],
+        },
+    }
+
+
+def finish() -> BaseOperator:
+    """As a teardown it runs after a failure too, without turning the run green."""
+    return Step(task_id="finish").as_teardown()
+
+
+nights = CronTriggerTimetable(
+    SETTINGS.get("cron", "0 2 * * *"), timezone=SETTINGS.get("timezone", "UTC")
+)
+
+with DAG("pestline_nightly", schedule=nights, **options()) as nightly:
+    chain(
+        *(Step(task_id=name) for name in ("collect", "ingest", "dedupe", "assemble", "validate")),
+        Step(task_id="release-data", outlets=[DATA_RELEASE]),
+        finish(),
+    )
+
+with DAG("pestline_retrain", schedule=[DATA_RELEASE], **options()) as retrain:
+    approval: list[BaseOperator] = []
+    if SETTINGS.get("approve_promotions"):
+        approval = [
+            # Frees the workspace, so that waiting for a person holds up no night.
+            Step(task_id="report", step="finish"),
+            ApprovalOperator(
+                task_id="approve",
+                subject="Let the new model replace the current one, unless it is worse?",
+                body="Its scores are in the workspace's `reports/index.html`.",
+                defaults=ApprovalOperator.REJECT,
+                response_timeout=timedelta(hours=20),
+            ),
+        ]
+    chain(
+        *(StepOnRelease(task_id=name) for name in ("train", "evaluate")),
+        *approval,
+        *(StepOnRelease(task_id=name) for name in ("promote", "release-model")),
+        finish(),
+    )
