@@ -1,8 +1,9 @@
 """`data/links/`: the verified pairs, and which photos have been matched."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from enum import StrEnum
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 import pyarrow as pa
@@ -16,7 +17,12 @@ class Relation(StrEnum):
     RELATIVE = "relative"  # Both are kept, in one group.
 
 
-# `a` comes before `b` in the order in which photos are kept.
+class Link(NamedTuple):
+    a: str  # The photo that comes first in the order in which photos are kept.
+    b: str
+    relation: Relation
+
+
 LINKS = tables.schema(1, a=pa.string(), b=pa.string(), relation=pa.string())
 _MATCHED = tables.schema(1, id=pa.string())
 
@@ -37,9 +43,12 @@ class Ledger:
             if path.name.partition("-")[2] not in finished:
                 memory.remove(path.name)
         self._next = f"v{version}-{len(runs):06d}.parquet"
+        self._is_begun = bool(runs)
         self.matched = tables.read(runs, _MATCHED).id
 
-    def add(self, ids: Iterable[str], links: Iterable[tuple[str, str, Relation]]) -> None:
+    def add(self, ids: Collection[str], links: Iterable[Link]) -> None:
+        if self._is_begun and len(ids) == 0:  # A first run always writes: DVC needs an output.
+            return
         rows = [{"a": a, "b": b, "relation": relation.value} for a, b, relation in sorted(links)]
         self._memory.write(f"links-{self._next}", tables.to_bytes(rows, LINKS))
         photos = [{"id": id_} for id_ in sorted(ids)]

@@ -1,11 +1,13 @@
 """Match new photos against all photos, and record the verified pairs."""
 
-from collections import defaultdict
+from collections import Counter
+from contextlib import closing
 
-import imagehash
-import numpy as np
+import pandas as pd
 
-from pipeline.dedupe.links import Ledger, Relation
+from pipeline.assemble.copies import choose_copies
+from pipeline.assemble.flags import BLANK_SPREAD
+from pipeline.dedupe.links import Ledger, Link, Relation, read_links
 from pipeline.memory import Memory
 from pipeline.params import WorkersParams
 from pipeline.progress import log
@@ -21,23 +23,43 @@ def run(workspace: Workspace) -> None:
 
 
 def dedupe(workspace: Workspace, workers: Workers) -> None:
-    ledger = Ledger(Memory(workspace, workspace.links), stage_version("dedupe"))
-    workspace.links.mkdir(parents=True, exist_ok=True)
+    Memory(workspace, workspace.store)
     store = Store(workspace.store)
-    ids = store.photos.index[store.photos.spread >= 10]
-    new = set(ids.difference(ledger.matched))
-    links = []
-    if new:
-        alike = defaultdict(list)
-        for id_, place in zip(ids, store.locate(ids), strict=True):
-            image = place.load().content(125)
-            pixels = np.asarray(image.resize((64, 64)), float)
-            bucket = alike[str(imagehash.phash(image))]
-            links += [
-                (other, id_, Relation.COPY)
-                for other, theirs in bucket
-                if {other, id_} & new and np.abs(pixels - theirs).max() < 16
-            ]
-            bucket.append((id_, pixels))
-        ledger.add(new, links)
-    log.info("dedupe: matched %s new photos: %s links", f"{len(new):,}", f"{len(links):,}")
+    ledger = Ledger(Memory(workspace, workspace.links), stage_version("dedupe"))
+    ranked = _ranked(store.photos[store.photos.spread >= BLANK_SPREAD])
+    is_matched = ranked.isin(ledger.matched)
+    old, new = ranked[is_matched], ranked[~is_matched]
+    links = _match(workspace, store, old, new, workers) if len(new) else []
+    ledger.add(new, links)
+    counts = Counter(link.relation for link in links)
+    log.info(
+        "dedupe: matched %s new photos: %s pairs of copies, %s of relatives",
+        *(f"{count:,}" for count in (len(new), counts[Relation.COPY], counts[Relation.RELATIVE])),
+    )
+
+
+def _ranked(photos: pd.DataFrame) -> pd.Index:
+    """The order in which `assemble` keeps photos: the earliest night first, then the largest."""
+    sized = photos.assign(area=photos.original_width * photos.original_height)
+    return sized.sort_values(["first_night", "area", "id"], ascending=[True, False, True]).index
+
+
+def _match(
+    workspace: Workspace, store: Store, old: pd.Index, new: pd.Index, workers: Workers
+) -> list[Link]:
+    # Imported here, so that a night without new photos does not wait for OpenCV and SciPy.
+    from pipeline.dedupe.library import Library
+    from pipeline.dedupe.matching import match
+
+    ids = old.append(new)
+    earlier = read_links(workspace.links)
+    copies = earlier[earlier.relation == Relation.COPY]
+    pairs = zip(copies.a.tolist(), copies.b.tolist(), strict=True)
+    copy_of = choose_copies(old.tolist(), pairs, never_dropped=(), earlier_copy_of={})
+    names = ids.tolist()
+    ranks = {id_: rank for rank, id_ in enumerate(names)}
+    kept_for = {ranks[copy]: ranks[kept] for copy, kept in copy_of.items()}
+    library = Library(store, ids, workspace.cache / f"fingerprints-{stage_version('dedupe')}.db")
+    with closing(library.fingerprints):
+        found = match(library, len(old), kept_for, workers)
+    return [Link(names[a], names[b], relation) for a, b, relation in found]

@@ -1,0 +1,50 @@
+"""Where one photo lies in another, judged from their fingerprints alone."""
+
+import cv2
+import numpy as np
+
+from pipeline.dedupe.fingerprint import MIRROR, distance
+
+_MATCH_BITS = 34
+_LEAST_POINTS = 6
+_SLACK = 0.015  # As a share of the photo's sides.
+_PHASH_BITS = 10
+_SKETCH_DISTANCE = 0.4
+
+
+def align(a: np.void, b: np.void) -> np.ndarray | None:
+    """The 3×3 affine map from places in `a` to places in `b`, which both run from 0 to 1."""
+    if np.linalg.norm(a["sketch"] - b["sketch"]) < _SKETCH_DISTANCE:
+        return np.eye(3)
+    fits = [_fit(a, b, flip) for flip in (np.uint64(0), MIRROR)]
+    points, transform = max(fits, key=lambda fit: fit[0])
+    if points >= _LEAST_POINTS:
+        return transform
+    return np.eye(3) if np.bitwise_count(a["phash"] ^ b["phash"]) <= _PHASH_BITS else None
+
+
+def _fit(a: np.void, b: np.void, flip: np.uint64) -> tuple[int, np.ndarray | None]:
+    """The map that the most matching key points agree on, and how many they are."""
+    if min(a["count"], b["count"]) < _LEAST_POINTS:
+        return 0, None
+    apart = distance(a["codes"][: a["count"], None] ^ flip, b["codes"][None, : b["count"]])
+    own, nearest = np.arange(len(apart)), apart.argmin(axis=1)
+    matched = (apart.argmin(axis=0)[nearest] == own) & (apart[own, nearest] <= _MATCH_BITS)
+    if matched.sum() < _LEAST_POINTS:
+        return 0, None
+    source = a["places"][own[matched]].astype(np.float32)
+    target = b["places"][nearest[matched]].astype(np.float32)
+    transform, agree = cv2.estimateAffine2D(
+        source, target, ransacReprojThreshold=_SLACK, maxIters=200, refineIters=3
+    )
+    if transform is None or not _is_plausible(transform[:, :2], mirrored=bool(flip)):
+        return 0, None
+    # SIFT repeats a point for each of its directions.
+    return len(set(source[agree.ravel() > 0, 0].tolist())), np.vstack([transform, [0, 0, 1]])
+
+
+def _is_plausible(linear: np.ndarray, mirrored: bool) -> bool:
+    if not np.isfinite(linear).all():
+        return False
+    most, least = np.linalg.svd(linear, compute_uv=False)
+    return bool((np.linalg.det(linear) < 0) == mirrored and least > 0.15 and most < 6)

@@ -1,0 +1,52 @@
+"""The photos to match. Each is named by its rank in the order in which photos are kept."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from pipeline.dedupe.cache import Fingerprints
+from pipeline.dedupe.verdict import Facts, Photo
+from pipeline.ingest.records import Kind
+from pipeline.params import Source
+from pipeline.sources.layout import read_key
+from pipeline.store import Store
+
+
+class Library:
+    def __init__(self, store: Store, ranked: pd.Index, cache: Path) -> None:
+        photos = store.photos.loc[ranked]
+        self.ids: list[str] = ranked.tolist()
+        self._places = store.photo_places(photos)
+        self._sizes = photos[["original_width", "original_height"]].to_numpy()
+        self._exif = list(
+            zip(photos.camera.fillna("").tolist(), photos.taken.to_numpy(), strict=True)
+        )
+        self._sources = store.catalogue.sources
+        files = store.index[store.index.kind == Kind.PHOTO]
+        self._files: dict[str, list[tuple[str, str]]] = {}
+        for id_, source, key in zip(
+            files.id.tolist(), files.source.tolist(), files.key.tolist(), strict=True
+        ):
+            self._files.setdefault(id_, []).append((source, key))
+        self.fingerprints = Fingerprints(cache, self.ids, self._places)
+
+    def facts(self, rank: int) -> Facts:
+        width, height = self._sizes[rank].tolist()
+        return Facts(self.fingerprints[rank], (width, height), self._moments(rank))
+
+    def photo(self, rank: int) -> Photo:
+        return Photo(self.facts(rank), self._places[rank].load())
+
+    def _moments(self, rank: int) -> frozenset[tuple[str, str]]:
+        moments = set()
+        camera, taken = self._exif[rank]
+        if camera and not np.isnat(taken):  # Without a camera, it may be the time of an edit.
+            moments.add((f"camera {camera}", str(taken)))
+        for source, key in self._files[self.ids[rank]]:
+            named = read_key(key, self._sources.get(source, Source(uri=source)).layout)
+            if named.taken:
+                # A tracker saves several crops a second.
+                moment = key.rpartition("/")[2] if named.track else str(named.taken)
+                moments.add((f"device {named.device}", moment))
+        return frozenset(moments)

@@ -1,0 +1,140 @@
+"""Lays one photo over another, to within a pixel, and finds the part that both show."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+_FLAT = 8  # Levels by which a border may vary.
+_LEAST_SIDE = 8
+
+
+@dataclass(frozen=True)
+class Overlay:
+    """Two photos in the same frame, cut to the box around what they share."""
+
+    below: np.ndarray
+    above: np.ndarray
+    shared: np.ndarray  # A mask.
+    share_of_below: float  # Borders count as no part of a photo.
+    share_of_above: float
+
+
+def overlay(below: np.ndarray, above: np.ndarray, transform: np.ndarray) -> Overlay | None:
+    """`transform` maps places in `above` to places in `below`, which sets the resolution."""
+    matrix = _in_pixels(transform, above, below)
+    # Shrunk first, since warping alone would alias.
+    size = np.array(above.shape[1::-1]) * np.linalg.norm(matrix[:2, :2], axis=0).clip(max=1)
+    above = shrink(above, size)
+    matrix = _in_pixels(transform, above, below)
+    matrix = _correction(below, _warp(above, matrix, below)) @ matrix
+    warped = _warp(above, matrix, below)
+
+    back = np.linalg.inv(matrix)
+    inside = _warp_mask(np.ones(above.shape[:2], np.uint8), matrix, below)
+    own_below = _without_border(below, warped, inside)
+    own_above = _without_border(above, _warp(below, back, above), _warp_mask(inside, back, above))
+    shared = own_below & _warp_mask(own_above, matrix, below)
+    area = cv2.countNonZero(shared)
+    share_of_below = area / max(1, cv2.countNonZero(own_below))
+    share_of_above = area / max(1, cv2.countNonZero(own_above) * abs(np.linalg.det(matrix)))
+    # The rim is left out: resampling and sharpening treat it differently in each photo.
+    shared = cv2.erode(shared, np.ones((7, 7), np.uint8), borderValue=[0])
+    x, y, width, height = cv2.boundingRect(shared)
+    if min(width, height) < _LEAST_SIDE:
+        return None
+    box = np.s_[y : y + height, x : x + width]
+    return Overlay(below[box], warped[box], shared[box], share_of_below, share_of_above)
+
+
+def shrink(pixels: np.ndarray, size: np.ndarray) -> np.ndarray:
+    width, height = size.clip(_LEAST_SIDE).round().astype(int).tolist()
+    return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
+
+
+def detail(pixels: np.ndarray) -> np.ndarray:
+    """Grey levels without their slow changes, which light and recolouring alter."""
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
+    return cv2.blur(grey, (3, 3)) - cv2.blur(grey, (21, 21))
+
+
+def _in_pixels(transform: np.ndarray, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    def to_pixels(image: np.ndarray) -> np.ndarray:
+        return np.array([[image.shape[1], 0, -0.5], [0, image.shape[0], -0.5], [0, 0, 1]])
+
+    return to_pixels(target) @ transform @ np.linalg.inv(to_pixels(source))
+
+
+def _warp(pixels: np.ndarray, matrix: np.ndarray, frame: np.ndarray) -> np.ndarray:
+    return cv2.warpAffine(pixels, matrix[:2], frame.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)
+
+
+def _warp_mask(mask: np.ndarray, matrix: np.ndarray, frame: np.ndarray) -> np.ndarray:
+    return cv2.warpAffine(mask, matrix[:2], frame.shape[1::-1], flags=cv2.INTER_NEAREST)
+
+
+def _correction(below: np.ndarray, warped: np.ndarray) -> np.ndarray:
+    """Key points were placed on a small copy. Following corners at this size is more exact."""
+    fixed, moving = (_evened(detail(pixels)) for pixels in (below, warped))
+    corners = _corners(np.minimum(*(cv2.absdiff(d, 128) for d in (fixed, moving))))
+    followed, found, _ = cv2.calcOpticalFlowPyrLK(
+        moving, fixed, corners, corners.copy(), winSize=(16, 16), maxLevel=1, criteria=(3, 8, 0.03)
+    )
+    good = found.ravel() > 0
+    if good.sum() < 8:
+        return np.eye(3)
+    fit, agree = cv2.estimateAffine2D(
+        corners[good], followed[good], ransacReprojThreshold=0.8, maxIters=100, refineIters=3
+    )
+    if (
+        fit is None
+        or agree.sum() < max(8, good.sum() / 3)
+        or abs(np.linalg.det(fit[:, :2]) - 1) > 0.3
+    ):
+        return np.eye(3)
+    return np.vstack([fit, [0, 0, 1]])
+
+
+def _evened(levels: np.ndarray) -> np.ndarray:
+    gain = 25 / max(2.0, cv2.meanStdDev(levels)[1].item())
+    return cv2.addWeighted(levels, gain, levels, 0, 128, dtype=cv2.CV_8U)
+
+
+def _corners(strength: np.ndarray, cells: int = 7) -> np.ndarray:
+    """The strongest place in each cell of a grid, so that all of the frame has a say."""
+    height, width = (max(1, side // cells) for side in strength.shape)
+    rows, columns = strength.shape[0] // height, strength.shape[1] // width
+    grid = strength[: rows * height, : columns * width].reshape(rows, height, columns, width)
+    y, x = np.divmod(grid.swapaxes(1, 2).reshape(rows, columns, -1).argmax(axis=2), width)
+    top, left = np.indices((rows, columns))
+    return np.stack([left * width + x, top * height + y], axis=2).reshape(-1, 2).astype(np.float32)
+
+
+def _without_border(pixels: np.ndarray, other: np.ndarray, covered: np.ndarray) -> np.ndarray:
+    """A mask of the photo itself. `other` is the other photo in this frame, where `covered`.
+
+    Where both are flat and alike, that is no border but a plain background, on which an insect
+    may have landed.
+    """
+    flat = _flat_from_corners(pixels)
+    both = flat & covered
+    if cv2.countNonZero(both) > both.size / 20:
+        colour = np.array(cv2.mean(other, both)[:3])
+        if cv2.mean(cv2.inRange(other, colour - 25, colour + 25), both)[0] > 127:
+            return np.ones_like(flat)
+    return 1 - flat
+
+
+def _flat_from_corners(pixels: np.ndarray) -> np.ndarray:
+    """A mask of the one flat colour that spreads from two or more corners, if there is one."""
+    height, width = pixels.shape[:2]
+    corners = [(x, y) for x in (1, width - 2) for y in (1, height - 2)]
+    colours = np.array([pixels[y, x] for x, y in corners], np.int16)
+    alike = np.abs(colours[:, None] - colours).max(axis=2) <= _FLAT
+    seeds = alike[alike.sum(axis=1).argmax()]
+    mask = np.zeros((height + 2, width + 2), np.uint8)
+    if seeds.sum() >= 2:
+        flags = 4 | cv2.FLOODFILL_FIXED_RANGE | cv2.FLOODFILL_MASK_ONLY
+        for seed in np.flatnonzero(seeds):
+            cv2.floodFill(pixels, mask, corners[seed], (0,), (_FLAT,) * 3, (_FLAT,) * 3, flags)
+    return mask[1:-1, 1:-1]
