@@ -104,3 +104,8 @@ stages:
       - reports/promotion.json:
           cache: false
           persist: true
+
+plots:
+  - reports/plots
+  - models/candidate/curves/plots/metrics:
+      x: step

@@ -21,7 +21,7 @@ BEETLE, HOPPER, MOTH, WEEVIL = SPECIES
 QUICK = {
     "ingest": {"size": 256},
     "dataset": {"min_per_class": 12},
-    "train": {},
+    "train": {"backbone": "test_resnet", "pretrained": False, "size": 64, "epochs": 2},
 }
 
 

@@ -1,1 +1,1 @@
-"""FPNT: fitting, evaluation, promotion, export and prediction."""
+"""FPNT: training, evaluation, promotion, export and prediction. `docs/model.md` explains it."""

@@ -1,0 +1,60 @@
+"""Photos as a model takes them: cached features if its backbone is frozen, otherwise pixels."""
+
+import warnings
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+from torchvision.io import ImageReadMode, decode_jpeg
+
+from pipeline.workspace import Workspace
+from training.augment import augment
+from training.features import cached_features, extract, in_shards
+from training.fpnt import Fpnt
+
+BATCH = 1024  # Of features or descriptions, outside training.
+
+# torchvision still ships the only nvJPEG binding that needs no system libraries.
+warnings.filterwarnings("ignore", "The image decoding and encoding", DeprecationWarning)
+
+
+class CachedExamples:
+    def __init__(self, workspace: Workspace, model: Fpnt, photos: pd.DataFrame) -> None:
+        self._features = cached_features(workspace, model.backbone, photos)
+        self._device = model.backbone.mean.device
+
+    def inputs(self, rows: np.ndarray, random: np.random.Generator) -> Tensor:
+        """A training batch for the head."""
+        return self._features[rows].to(self._device).float()
+
+    def features(self) -> Iterator[Tensor]:
+        return (batch.to(self._device) for batch in self._features.split(BATCH))
+
+
+class StoredExamples:
+    def __init__(self, model: Fpnt, photos: pd.DataFrame) -> None:
+        self._model = model
+        self._photos = photos
+
+    def inputs(self, rows: np.ndarray, random: np.random.Generator) -> Tensor:
+        """A training batch for the whole model, decoded and augmented on its device."""
+        params, where = self._model.params, self._model.backbone.mean.device
+        stored = [place.load() for place in self._photos.place.iloc[rows]]
+        jpegs = [torch.frombuffer(bytearray(photo.jpeg), dtype=torch.uint8) for photo in stored]
+        decoded = decode_jpeg(jpegs, ImageReadMode.RGB, device=where)
+        return augment(decoded, [p.box for p in stored], params.size, params.augment, random)
+
+    def features(self) -> Iterator[Tensor]:
+        for photos in in_shards(self._photos):
+            yield from extract(self._model.backbone, photos)
+
+
+Examples = CachedExamples | StoredExamples
+
+
+def examples(workspace: Workspace, model: Fpnt, photos: pd.DataFrame) -> Examples:
+    if model.params.fine_tune:
+        return StoredExamples(model, photos)
+    return CachedExamples(workspace, model, photos)

@@ -1,0 +1,149 @@
+"""A backbone's features of unaugmented photos, and their cache."""
+
+import hashlib
+import io
+import os
+import shutil
+import threading
+import time
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from pipeline.errors import PestlineError
+from pipeline.params import WorkersParams
+from pipeline.progress import progress
+from pipeline.stored import StoredPhoto
+from pipeline.workers import Workers
+from pipeline.workspace import Workspace
+from training import pixels
+from training.backbone import Architecture, Backbone
+from training.devices import device, fast_precision
+
+_SHARD = 128  # Photos in a job, and so in a file of the cache.
+_BATCH = {"cpu": 8, "cuda": _SHARD}
+_KEPT_SECONDS = 30 * 24 * 3600
+_building = threading.Lock()
+
+
+def extract(backbone: Backbone, photos: Sequence[StoredPhoto]) -> Iterator[Tensor]:
+    """The features of `photos`, in batches, on the backbone's device."""
+    where, size = backbone.mean.device, backbone.architecture.size
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        squares = np.stack(list(pool.map(lambda photo: pixels.from_store(photo, size), photos)))
+    for batch in torch.from_numpy(squares).split(_BATCH[where.type]):
+        with torch.no_grad(), fast_precision(where):
+            features = backbone(batch.to(where).permute(0, 3, 1, 2).float())
+        yield features
+
+
+def in_shards(photos: pd.DataFrame) -> Iterator[list[StoredPhoto]]:
+    for start in range(0, len(photos), _SHARD):
+        yield [place.load() for place in photos.place.iloc[start : start + _SHARD]]
+
+
+def cached_features(workspace: Workspace, backbone: Backbone, photos: pd.DataFrame) -> Tensor:
+    """Coarse features in fp16. Only photos that this backbone has never seen are computed."""
+    fingerprint = backbone.fingerprint()
+    folder = _root(workspace) / fingerprint
+    folder.mkdir(parents=True, exist_ok=True)
+    folder.touch()
+    keys = pd.Index(photos.id + "-" + photos.checksum.astype("int64").astype(str))
+    features = torch.empty(len(keys), *backbone.coarse_shape, dtype=torch.float16)
+    found = np.zeros(len(keys), dtype=bool)
+    for path in sorted(folder.glob("*.npz")):
+        rows, values = _read(path, keys)
+        features.numpy()[rows], found[rows] = values, True
+
+    missing = np.flatnonzero(~found)
+    shards = _compute(workspace, backbone, fingerprint, in_shards(photos.iloc[missing]))
+    with progress("Extracting features", len(missing)) as advance:
+        for start, values in zip(range(0, len(missing), _SHARD), shards, strict=True):
+            rows = missing[start : start + _SHARD]
+            features.numpy()[rows] = values
+            _write(workspace, folder, keys[rows], values)
+            advance(len(rows))
+    return features
+
+
+def forget_features(workspace: Workspace) -> None:
+    """Deletes the features of backbones that have not been used for a month."""
+    for folder in _root(workspace).glob("*"):
+        if time.time() - folder.stat().st_mtime > _KEPT_SECONDS:
+            shutil.rmtree(folder)
+
+
+def _root(workspace: Workspace) -> Path:
+    return workspace.cache / "features-1"
+
+
+def _read(path: Path, keys: pd.Index) -> tuple[np.ndarray, np.ndarray | float]:
+    """The positions in `keys` that a file has features for, and those features."""
+    try:
+        with np.load(path) as file:
+            rows = keys.get_indexer(file["keys"].astype(str))
+            if (wanted := rows >= 0).any():
+                return rows[wanted], file["features"][wanted]
+    except (zipfile.BadZipFile, EOFError, KeyError, ValueError):
+        path.unlink()  # Damaged. Its photos are computed again.
+    return np.empty(0, dtype=int), 0.0
+
+
+def _write(workspace: Workspace, folder: Path, keys: pd.Index, features: np.ndarray) -> None:
+    names = np.array(keys.tolist(), dtype=bytes)
+    np.savez(buffer := io.BytesIO(), keys=names, features=features)
+    name = hashlib.sha256(names.tobytes()).hexdigest()[:16]
+    workspace.write(folder / f"{name}.npz", buffer.getvalue())
+
+
+def _compute(
+    workspace: Workspace, backbone: Backbone, fingerprint: str, shards: Iterable[list[StoredPhoto]]
+) -> Iterator[np.ndarray]:
+    params = WorkersParams.load(workspace)
+    if not params.dask_scheduler:
+        # One process with torch's own threads: a pool would load the network once for each core.
+        yield from (_coarse(backbone, photos) for photos in shards)
+        return
+    recipe = _Recipe(backbone.architecture, fingerprint)
+    with Workers(params) as workers:
+        yield from workers.map(_work, ((recipe, photos) for photos in shards))
+
+
+def _coarse(backbone: Backbone, photos: Sequence[StoredPhoto]) -> np.ndarray:
+    features = torch.cat([backbone.coarse(batch) for batch in extract(backbone, photos)])
+    limit = torch.finfo(torch.float16).max
+    return features.clamp(-limit, limit).half().cpu().numpy()
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    """How a worker builds a frozen backbone, which is far less to send than its weights."""
+
+    architecture: Architecture
+    fingerprint: str
+
+
+def _work(job: tuple[_Recipe, list[StoredPhoto]]) -> np.ndarray:
+    recipe, photos = job
+    with _building:  # A worker's threads share one backbone.
+        backbone = _build(recipe)
+    return _coarse(backbone, photos)
+
+
+@lru_cache(maxsize=1)
+def _build(recipe: _Recipe) -> Backbone:
+    backbone = Backbone(recipe.architecture)
+    if backbone.fingerprint() != recipe.fingerprint:
+        raise PestlineError(
+            f"A Dask worker has other weights for {recipe.architecture.name} than this machine: "
+            "install the same versions of timm and torch on all, or clear `workers.dask_scheduler`."
+        )
+    return backbone.to(device())

@@ -1,0 +1,64 @@
+"""What the pretrained, frozen backbone says of photos. Unlike a model, it has seen no label."""
+
+import numpy as np
+import pandas as pd
+import torch
+import torch.nn.functional as F
+from sklearn.decomposition import PCA
+
+from pipeline.workspace import Workspace
+from training import anchors, logistic
+from training.backbone import Backbone
+from training.devices import device
+from training.features import cached_features
+from training.finish import calibrate
+from training.fpnt import Fpnt
+from training.loss import class_weights
+from training.photos import class_numbers
+
+_FOLDS = 5
+_EMBEDDING_WIDTH = 64
+
+
+class Probe:
+    def __init__(self, workspace: Workspace, model: Fpnt, photos: pd.DataFrame) -> None:
+        """`photos` hold the train and val splits, and all that is asked about later."""
+        backbone = model.backbone
+        if model.params.fine_tune:
+            backbone = Backbone(backbone.architecture).to(device())
+        self._model = model
+        self._ids = pd.Index(photos.id)
+        self._pooled = cached_features(workspace, backbone, photos)[:, 0].float()
+        variance, mean = torch.var_mean(self._of(photos[photos.split == "train"]), dim=0)
+        self._pooled.sub_(mean).div_((variance + 1e-5).sqrt())
+
+    def baseline(self, train: pd.DataFrame, val: pd.DataFrame, test: pd.DataFrame) -> np.ndarray:
+        """Logistic regression's probabilities for `test`."""
+        weight, bias = logistic.best_linear_layer(
+            self._of(train).numpy(), self._targets(train), self._of(val).numpy(), self._targets(val)
+        )
+        scores = F.linear(self._of(test), torch.from_numpy(weight), torch.from_numpy(bias))
+        return scores.softmax(dim=1).numpy()
+
+    def out_of_fold(self, train: pd.DataFrame) -> np.ndarray:
+        """Probabilities for training photos, from anchors that never saw their group's labels."""
+        pooled, targets = self._of(train), torch.tensor(self._targets(train))
+        classes = len(self._model.classes)
+        voters = anchors.Anchors(min(len(train), anchors.MOST), pooled.shape[1], classes)
+        voters.place(pooled, targets)
+        folds = torch.tensor(pd.factorize(train.group)[0] % _FOLDS)
+        weights = class_weights(targets, classes, self._model.params.balance)
+        votes = voters.out_of_fold(pooled, targets, weights, folds)
+        sharpness, _ = calibrate(votes[:, :, None], targets)
+        return (votes * sharpness.float()).softmax(dim=1).numpy()
+
+    def embeddings(self) -> np.ndarray:
+        """A short unit vector for each photo."""
+        pca = PCA(min(_EMBEDDING_WIDTH, *self._pooled.shape), random_state=0)
+        return F.normalize(torch.from_numpy(pca.fit_transform(self._pooled.numpy()))).numpy()
+
+    def _of(self, photos: pd.DataFrame) -> torch.Tensor:
+        return self._pooled[torch.tensor(self._ids.get_indexer(pd.Index(photos.id)))]
+
+    def _targets(self, photos: pd.DataFrame) -> np.ndarray:
+        return class_numbers(photos, self._model.classes)

@@ -1,0 +1,56 @@
+"""Where training starts: at logistic regression, so that it has only to improve on that."""
+
+import warnings
+
+import pandas as pd
+import torch
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+from torch import Tensor
+
+from pipeline.workspace import Workspace
+from training import anchors, logistic
+from training.backbone import Architecture, Backbone
+from training.devices import device
+from training.examples import examples
+from training.features import cached_features
+from training.fpnt import Fpnt, Head
+from training.params import TrainParams
+from training.photos import class_numbers
+
+_CLUSTERED_PHOTOS = 256
+
+
+def untrained(params: TrainParams, train: pd.DataFrame) -> Fpnt:
+    backbone = Backbone(Architecture.of(params))
+    torch.manual_seed(params.seed)
+    model = Fpnt(params, sorted(train.label.unique()), backbone, min(len(train), anchors.MOST))
+    return model.to(device())
+
+
+@torch.no_grad()
+def start(workspace: Workspace, model: Fpnt, train: pd.DataFrame) -> None:
+    pooled = cached_features(workspace, model.backbone, train)[:, 0].float()
+    _start_classifiers(model.head, pooled, torch.tensor(class_numbers(train, model.classes)))
+    if vlad := model.head.vlad:
+        # Photos are in the order of their hashes, so the first are a fair sample.
+        sample = examples(workspace, model, train.head(_CLUSTERED_PHOTOS)).features()
+        local = torch.cat([vlad.local_features(batch[:, 1:].float()) for batch in sample])
+        means = KMeans(len(vlad.centres), n_init=1, random_state=model.params.seed)
+        points = local.flatten(0, 1).cpu()
+        points = points.repeat(-(-len(vlad.centres) // len(points)), 1)  # One for each centre.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            vlad.start_at(torch.from_numpy(means.fit(points.numpy()).cluster_centers_))
+
+
+def _start_classifiers(head: Head, pooled: Tensor, targets: Tensor) -> None:
+    variance, mean = torch.var_mean(pooled, dim=0, correction=0)
+    head.standardise.get_buffer("running_mean").copy_(mean)
+    head.standardise.get_buffer("running_var").copy_(variance)
+    pooled.sub_(mean).div_((variance + head.standardise.eps).sqrt())
+    for stage, features in enumerate(pooled.split(head.channels, dim=1)):
+        layer = logistic.linear_layer(features.numpy(), targets.numpy())
+        weight, bias = (torch.from_numpy(values).to(device()) for values in layer)
+        head.linear[stage].load_state_dict({"weight": weight, "bias": bias})
+        if head.experts:
+            head.experts[stage].start_at(weight, bias)

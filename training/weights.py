@@ -1,0 +1,45 @@
+"""A model as two safetensors files.
+
+The head's file also holds the classes and parameters, and names the backbone's file by its
+content. So replacing that one file replaces the model, and DVC stores a frozen backbone once.
+"""
+
+import json
+from pathlib import Path
+
+import safetensors.torch
+
+from training.backbone import Architecture, Backbone
+from training.devices import device
+from training.fpnt import Fpnt
+from training.params import TrainParams
+from training.record import HEAD, backbone_file, check_format
+
+
+def to_files(model: Fpnt) -> dict[str, bytes]:
+    fingerprint = model.backbone.fingerprint()
+    about = {
+        "format": 1,
+        "classes": model.classes,
+        "params": model.params.model_dump(),
+        "backbone": fingerprint,
+    }
+    head = {name: value.contiguous() for name, value in model.head.state_dict().items()}
+    return {
+        backbone_file(fingerprint): model.backbone.to_bytes(),
+        HEAD: safetensors.torch.save(head, {"pestline": json.dumps(about)}),
+    }
+
+
+def load_model(folder: Path) -> Fpnt:
+    """Needs no download."""
+    with safetensors.safe_open(folder / HEAD, "pt") as file:
+        about = json.loads(file.metadata()["pestline"])
+    check_format(about, folder / HEAD)
+    params = TrainParams.parse(about["params"])
+    backbone = Backbone(Architecture.of(params), fetch=False)
+    backbone.load_state_dict(safetensors.torch.load_file(folder / backbone_file(about["backbone"])))
+    head = safetensors.torch.load_file(folder / HEAD)
+    model = Fpnt(params, about["classes"], backbone, anchors=len(head["anchors.points"]))
+    model.head.load_state_dict(head)
+    return model.to(device())
