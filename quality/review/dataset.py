@@ -26,6 +26,7 @@ _FEWEST_TO_PLOT = 10
 # A page that was open during the night still shows the old samples, and may yet decide on them.
 _KEEP_REPLACED = timedelta(days=1)
 
+_ON_TILES = {"label": "#1a7f37", "prediction": "#bc4c00", "note": "#57606a", "decision": "#0969da"}
 _ABOUT = ["top5", "note", "source", "device", "key", "split", "status", "decision", "photo"]
 _BOOKKEEPING = {
     "queue": fo.StringField,
@@ -59,15 +60,13 @@ def open_dataset(workspace: Workspace) -> fo.Dataset:
     dataset.app_config.sidebar_groups = [
         fo.SidebarGroupDocument(name="labels", paths=["label", "prediction"]),
         fo.SidebarGroupDocument(name="about", paths=_ABOUT),
+        fo.SidebarGroupDocument(name="tags", paths=["tags", "_label_tags"], expanded=False),
+        fo.SidebarGroupDocument(name="metadata", expanded=False),
         fo.SidebarGroupDocument(name="bookkeeping", paths=list(_BOOKKEEPING), expanded=False),
     ]
-    dataset.app_config.active_fields = fo.ActiveFields(paths=["label", "prediction", "note"])
+    dataset.app_config.active_fields = fo.ActiveFields(paths=list(_ON_TILES))
     dataset.app_config.color_scheme = fo.ColorScheme(
-        fields=[
-            {"path": "label", "fieldColor": "#1a7f37"},
-            {"path": "prediction", "fieldColor": "#bc4c00"},
-            {"path": "note", "fieldColor": "#57606a"},
-        ]
+        fields=[{"path": field, "fieldColor": colour} for field, colour in _ON_TILES.items()]
     )
     dataset.save()
     for queue in Queue:
@@ -171,10 +170,8 @@ def _current(dataset: fo.Dataset) -> fo.DatasetView:
 def _view(dataset: fo.Dataset, queue: Queue) -> fo.DatasetView:
     if queue == Queue.DECIDED:
         return _current(dataset).exists("decided_at").sort_by("decided_at", reverse=True)
-    view = _current(dataset).match(F("queue") == queue.title)
-    if queue in WORK:
-        view = view.match(~F("closed"))
-    return view.sort_by("place")
+    is_open = {"closed": False} if queue in WORK else {}
+    return dataset.match({"queue": queue.title, "replaced": None, **is_open}).sort_by("place")
 
 
 def _layout() -> fo.Space:

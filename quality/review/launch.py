@@ -4,6 +4,7 @@ import errno
 import os
 import signal
 import socket
+import threading
 import webbrowser
 from contextlib import suppress
 from importlib.util import find_spec
@@ -35,19 +36,20 @@ def open_review(workspace: Workspace, who: str, port: int | None, browser: bool)
         mongo.database(workspace) as uri,
         Mirror(workspace, uri) as mirror,
     ):
-        configure_fiftyone(uri)
+        mirror.collect(who)
+        _configure_fiftyone(uri)
         from quality.review.server import serve
         from quality.review.session import Session
 
         with Session(workspace, mirror, who) as session:
             address = "http://{}:{}".format(*listener.getsockname())
             log.info("review: open %s to decide as %s. Ctrl-C ends the review.", address, who)
-            if browser:
-                webbrowser.open(address)
+            if browser:  # Some browsers do not return until they are closed.
+                threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
             serve(session, listener)
 
 
-def configure_fiftyone(uri: str) -> None:
+def _configure_fiftyone(uri: str) -> None:
     """FiftyOne reads these once, when it is imported."""
     from quality.review.mirror import DATABASE_NAME
     from quality.review.mongo import URI_VARIABLE
@@ -58,8 +60,9 @@ def configure_fiftyone(uri: str) -> None:
         "FIFTYONE_PLUGINS_DIR": str(Path(__file__).parent / "plugin"),
         "FIFTYONE_PLUGINS_CACHE_ENABLED": "true",
         "FIFTYONE_SERVER": "1",
-        "FIFTYONE_LOGGING_LEVEL": "WARNING",
+        "FIFTYONE_LOGGING_LEVEL": "ERROR",
         "FIFTYONE_SHOW_PROGRESS_BARS": "false",
+        "FIFTYONE_APP_GRID_ZOOM": "8",
         "FIFTYONE_APP_DEFAULT_QUERY_PERFORMANCE": "false",  # It hides the sidebar's counts.
         # It polls for changes that nothing here subscribes to.
         "FIFTYONE_EXECUTION_STORE_NOTIFICATION_SERVICE_DISABLED": "true",

@@ -1,5 +1,6 @@
 """The manifest with the decisions made since, and what a curator's request then means."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -115,7 +116,8 @@ class Ledger:
     def _decision(self, request: Request, who: str, now: datetime) -> Decision:
         if request.id not in self.photos.index:
             raise PestlineError(f"{request.name} is not a readable photo of this data set")
-        action, label, earlier = request.action, None, self._status(request.id)
+        action, label = request.action, None
+        earlier: str | None = self._status(request.id)
         if action in LABELLING:
             earlier = self.label(request.id)
             label = self._requested_label(request, earlier)
@@ -168,6 +170,12 @@ class Ledger:
             case Action.NOT_A_COPY:
                 return decision.id in self.apart
         return decision.label == self.decided_label(decision.id)
+
+
+def tally(decisions: Sequence[Decision]) -> str:
+    """Such as "3 relabel, 1 not a copy"."""
+    counts = Counter(decision.action.replace("_", " ") for decision in decisions)
+    return ", ".join(f"{count:,} {action}" for action, count in counts.items())
 
 
 def _undoing(decision: Decision, who: str) -> Decision:

@@ -14,8 +14,10 @@ from typing import Any
 from bson import ObjectId
 from pymongo import MongoClient, UpdateOne
 from pymongo.collection import Collection
+from pymongo.errors import PyMongoError
 
 from pipeline.decisions import Action, Decision, log_lock, record
+from pipeline.errors import PassingError
 from pipeline.taxonomy import is_label
 from pipeline.workspace import Workspace
 from quality.review.ledger import Ledger, Request
@@ -48,8 +50,13 @@ class Mirror(AbstractContextManager["Mirror"]):
         self._workspace = workspace
         self._client: MongoClient[Sample] = MongoClient(uri, serverSelectionTimeoutMS=10_000)
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self._client.close()
+        if isinstance(error, PyMongoError):
+            raise PassingError(
+                f"MongoDB failed ({str(error).partition(' (configured')[0]}): "
+                "see that it runs, and try again."
+            ) from None
 
     def find(self, ids: Iterable[str]) -> list[Sample]:
         return list(self._samples().find({"_id": {"$in": [ObjectId(id_) for id_ in ids]}}))

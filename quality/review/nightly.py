@@ -17,18 +17,17 @@ def collect(workspace: Workspace) -> None:
     """Log the labels that were edited with FiftyOne's own tools and are not logged yet."""
     if not (workspace.review_photos.exists() and find_spec("fiftyone")):
         return
-    from pymongo.errors import PyMongoError
-
     from pipeline.decisions import default_curator
     from quality.review import mongo
-    from quality.review.mirror import Mirror
 
     if not mongo.may_hold_edits(workspace):
         return
+    from quality.review.mirror import Mirror
+
     try:
         with mongo.database(workspace) as uri, Mirror(workspace, uri) as mirror:
             mirror.collect(default_curator())
-    except (PestlineError, PyMongoError) as error:
+    except PestlineError as error:
         log.warning("review: any labels edited in FiftyOne wait for the next run. %s", error)
 
 
@@ -56,6 +55,8 @@ def inputs_stamp(workspace: Workspace) -> str:
 
 
 def _sizes(workspace: Workspace) -> dict[str, object]:
+    from pyarrow import ArrowInvalid
+
     from quality.review.ledger import Ledger
     from quality.review.noise import label_noise
     from quality.review.queues import WORK, build_queues, read_predictions, size
@@ -63,7 +64,7 @@ def _sizes(workspace: Workspace) -> dict[str, object]:
     try:
         ledger = Ledger.load(workspace)
         queues = build_queues(ledger, read_predictions(workspace))
-    except PestlineError:  # What stops this has stopped the night too, which reports it.
+    except (PestlineError, ArrowInvalid):  # A missing or damaged input, which the night reports.
         return {"format": 1, "queues": {}, "label_noise": None}
     sizes = {queue.title: size(queues[queue]) for queue in WORK}
     return {"format": 1, "queues": sizes, "label_noise": label_noise(ledger)}

@@ -10,23 +10,23 @@ from fiftyone.server.app import app
 from pipeline.decisions import Action, Decision
 from pipeline.errors import PestlineError
 from quality.review.dataset import PANEL
+from quality.review.ledger import tally
 from quality.review.queues import SHOWN_CASES, Queue
 from quality.review.session import Session
 
-_WIDE = {"container": {"sx": {"width": "100%"}}}
+_SNUG: dict[str, Any] = {"componentsProps": {"item": {"sx": {"width": "auto"}}}}
 
 
 class ReviewPanel(Panel):
     @property
     def config(self) -> PanelConfig:
-        return PanelConfig(name=PANEL, label="Review", icon="fact_check", surfaces="grid modal")
+        return PanelConfig(name=PANEL, label="Review", icon="fact_check")
 
     def render(self, ctx: ExecutionContext) -> types.Property:
         panel = types.Object()
-        if not ctx.current_sample:
-            self._queues(ctx, panel)
+        panel.str("who", label="Your name")
+        self._queues(ctx, panel)
         self._decisions(ctx, panel)
-        panel.str("who", label="Your name", view=types.FieldView(componentsProps=_WIDE))
         return types.Property(panel, view=types.GridView(gap=1.5, pad=2))
 
     def on_load(self, ctx: ExecutionContext) -> None:
@@ -62,15 +62,14 @@ class ReviewPanel(Panel):
 
     def undo(self, ctx: ExecutionContext) -> None:
         with _refusals(ctx):
-            _report(ctx, _session().undo(_selected(ctx), _who(ctx)))
+            _report(ctx, _session().undo(ctx.selected, _who(ctx)))
 
     def similar(self, ctx: ExecutionContext) -> None:
         with _refusals(ctx):
-            _session().find_similar(_selected(ctx))
-            ctx.ops.close_sample()
+            _session().find_similar(ctx.selected)
             ctx.ops.clear_selected_samples()
             ctx.ops.set_view(name=Queue.SIMILAR.title)
-            ctx.ops.reload_samples()
+            ctx.ops.reload_dataset()
 
     def confusion_matrix(self, ctx: ExecutionContext) -> None:
         ctx.ops.open_panel("model_evaluation_panel_builtin")
@@ -86,7 +85,7 @@ class ReviewPanel(Panel):
             unshown = max(0, sizes.get(queue.title, 0) - SHOWN_CASES)
             titles[queue] = f"{queue.title} ({count + unshown:,})"
         titles[Queue.DECIDED] = Queue.DECIDED.title
-        row = _row(panel, "queues")
+        row = panel.grid("queues")
         for queue, title in titles.items():
             row.btn(
                 queue.name,
@@ -94,18 +93,17 @@ class ReviewPanel(Panel):
                 on_click=self.open_queue,
                 params={"queue": queue.title},
                 variant="contained" if queue.title == current else "outlined",
+                **_SNUG,
             )
         advice = next((queue.advice for queue in Queue if queue.title == current), "Pick a queue.")
         panel.md(f"{advice}\n\n**The selected photos**", name="advice")
 
     def _decisions(self, ctx: ExecutionContext, panel: types.Object) -> None:
         _buttons(panel, "labels", {"Confirm label": self.confirm, "Accept prediction": self.accept})
-        choices = types.AutocompleteView(
-            placeholder="Choose a class, or type a new one", componentsProps=_WIDE
-        )
+        choices = types.AutocompleteView()
         for name in sorted({*ctx.dataset.default_classes, *ctx.dataset.distinct("logged_label")}):
             choices.add_choice(name, label=name)
-        panel.str("label", view=choices)
+        panel.str("label", label="Choose a class, or type a new one", view=choices)
         _buttons(panel, "relabel", {"Relabel": self.relabel})
         _buttons(
             panel,
@@ -117,21 +115,14 @@ class ReviewPanel(Panel):
                 "Undo": self.undo,
             },
         )
-        looks = {"Similar photos": self.similar}
-        if not ctx.current_sample:
-            looks |= {"Confusion matrix": self.confusion_matrix, "Embeddings": self.embeddings}
-        _buttons(panel, "looks", looks)
-
-
-def _row(panel: types.Object, name: str) -> Any:
-    wrapping = {"grid": {"sx": {"display": "flex", "flexWrap": "wrap"}}}
-    return panel.h_stack(name, gap=1, componentsProps=wrapping)
+        looks = {"Similar photos": self.similar, "Confusion matrix": self.confusion_matrix}
+        _buttons(panel, "looks", looks | {"Embeddings": self.embeddings})
 
 
 def _buttons(panel: types.Object, name: str, buttons: dict[str, Callable[..., None]]) -> None:
-    row = _row(panel, name)
+    row = panel.grid(name)
     for label, on_click in buttons.items():
-        row.btn(on_click.__name__, label=label, on_click=on_click, variant="outlined")
+        row.btn(on_click.__name__, label, on_click=on_click, variant="outlined", **_SNUG)
 
 
 def _session() -> Session:
@@ -142,26 +133,18 @@ def _who(ctx: ExecutionContext) -> str:
     return (ctx.panel.state.who or "").strip() or _session().who
 
 
-def _selected(ctx: ExecutionContext) -> list[str]:
-    return [ctx.current_sample] if ctx.current_sample else ctx.selected
-
-
 def _decide(ctx: ExecutionContext, action: Action, label: str | None = None) -> None:
     with _refusals(ctx):
-        _report(ctx, _session().decide(_selected(ctx), action, _who(ctx), label))
+        _report(ctx, _session().decide(ctx.selected, action, _who(ctx), label))
 
 
 def _report(ctx: ExecutionContext, decisions: list[Decision]) -> None:
     if not decisions:
         ctx.ops.notify("That changes nothing.", "info")
     else:
-        first, count = decisions[0], len(decisions)
-        what = f"{count:,} decisions" if count > 1 else f"{first.action} {first.label or ''}"
-        ctx.ops.notify(f"Saved: {what.replace('not_a_copy', 'not a copy').strip()}.", "success")
-    if ctx.current_sample:
-        ctx.ops.close_sample()
+        ctx.ops.notify(f"Saved: {tally(decisions)}.", "success")
     ctx.ops.clear_selected_samples()
-    ctx.ops.reload_samples()
+    ctx.ops.reload_dataset()
 
 
 @contextmanager

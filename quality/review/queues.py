@@ -214,7 +214,7 @@ def _copies(copies: pd.DataFrame, photos: pd.DataFrame) -> pd.DataFrame:
     kept = kept.loc[copies.index].assign(
         case=copies.case, subject=copies.id, dropped=True, reason="kept"
     )
-    return pd.concat([kept, copies]).sort_values("case", kind="stable")
+    return pd.concat([kept, copies.assign(reason="dropped")]).sort_values("case", kind="stable")
 
 
 def _one_a_group(photos: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """Serves FiftyOne's App, kept to this machine, with each page apart from the others."""
 
 import json
+import re
 import socket
 from dataclasses import dataclass
 
@@ -44,6 +45,12 @@ class _Front:
             app = PlainTextResponse("Only the review's own page may ask this.", 403)
         elif request.url.path == "/":
             app = RedirectResponse(self._first_page())
+        elif (
+            re.fullmatch("/datasets/[^/.]+", request.url.path)
+            and "workspace" not in request.query_params
+        ):
+            # The App drops it from its address, so a reload would lose the panel.
+            app = RedirectResponse(request.url.include_query_params(workspace=to_slug(LAYOUT)))
         elif request.url.path == "/events":
             receive = await _unsubscribed(request)
 
@@ -59,7 +66,7 @@ class _Front:
 
     def _first_page(self) -> str:
         view = to_slug(self.session.first_queue().title)
-        return f"/datasets/{self.session.dataset_name}?view={view}&workspace={to_slug(LAYOUT)}"
+        return f"/datasets/{self.session.dataset_name}?view={view}"
 
 
 async def _unsubscribed(request: Request) -> Receive:

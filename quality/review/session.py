@@ -72,8 +72,8 @@ class Session(AbstractContextManager["Session"]):
         """Fills the `Similar` view with the look-alikes of the first of these samples."""
         photo = self._samples(ids[:1])[0]["photo"]
         predictions = read_predictions(self._workspace)
-        tiles = predictions and similar(photo, Ledger.load(self._workspace), predictions)
-        if tiles is None or tiles.empty:
+        ledger = Ledger.load(self._workspace)
+        if predictions is None or (tiles := similar(photo, ledger, predictions)).empty:
             raise PestlineError("no model has looked at this photo yet")
         with self._publishing():
             dataset = open_dataset(self._workspace)
@@ -98,7 +98,6 @@ class Session(AbstractContextManager["Session"]):
         workspace = self._workspace
         with self._publishing():
             dataset = open_dataset(workspace)
-            self.mirror.collect(self.who)
             stamp = nightly.inputs_stamp(workspace)
             if dataset.info.get("inputs") != stamp or not workspace.review_photos.exists():
                 ledger, predictions = Ledger.load(workspace), read_predictions(workspace)

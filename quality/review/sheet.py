@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections import Counter, defaultdict
+from collections import defaultdict
 from pathlib import Path
 
 import pandas as pd
@@ -12,7 +12,7 @@ from pipeline.errors import PestlineError
 from pipeline.spreadsheet import Row, read_table
 from pipeline.taxonomy import closest_class
 from pipeline.workspace import Workspace
-from quality.review.ledger import Ledger, Request
+from quality.review.ledger import Ledger, Request, tally
 from quality.review.nightly import collect
 
 _HEADERS = {
@@ -109,9 +109,8 @@ def _spelling(key: str) -> str:
 
 
 def _summary(decisions: list[Decision], repeated: int, blank: int, ledger: Ledger) -> list[str]:
-    counts = Counter(decision.action for decision in decisions)
-    done = ", ".join(f"{count:,} {action}" for action, count in counts.items())
-    lines = [f"Logged {done}. The next run applies them." if done else "Logged no new decisions."]
+    done = tally(decisions)
+    lines = [f"Saved: {done}. The next run applies them." if done else "That changes nothing."]
     if repeated:
         lines.append(f"Rows that change nothing: {repeated:,}.")
     if blank:

@@ -1,4 +1,4 @@
-"""The FiftyOne plugin. FiftyOne runs this file afresh for every request, so it only registers."""
+"""The FiftyOne plugin. FiftyOne loads this file under a name of its own, so it only registers."""
 
 from typing import Any
 
