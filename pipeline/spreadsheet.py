@@ -7,12 +7,10 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from charset_normalizer import from_bytes
+from bs4 import UnicodeDammit
 
 from pipeline.errors import PestlineError
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]  # What spreadsheets save.
-_WORKBOOKS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
 _DELIMITERS = ",;\t|"
 _TITLE_ROWS = 30
 
@@ -36,10 +34,11 @@ class Row:
 
 
 def as_text(data: bytes) -> str:
-    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1).best()
-    if match is None or data.startswith(_WORKBOOKS):
-        raise TableError("it is not text; save it as CSV UTF-8")
-    return str(match)
+    """What spreadsheets save: any Unicode with a byte order mark, UTF-8, or Windows-1252."""
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    if text is None or "\0" in text:  # As in any workbook.
+        raise TableError("it is not plain text; save it as CSV UTF-8")
+    return text
 
 
 def read_table(
