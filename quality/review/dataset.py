@@ -20,7 +20,7 @@ from quality.review.ranking import plane
 
 LAYOUT = "Review"
 PANEL = "review"
-_EVALUATION = "correct"
+_EVALUATION = "evaluation"
 _PLOT = "embeddings"
 _FEWEST_TO_PLOT = 10
 # A page that was open during the night still shows the old samples, and may yet decide on them.

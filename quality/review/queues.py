@@ -78,7 +78,11 @@ WORK = [queue for queue in Queue if queue not in (Queue.DECIDED, Queue.SCORED, Q
 
 
 def read_predictions(workspace: Workspace) -> Predictions | None:
-    return Predictions.read(workspace.predictions) if workspace.predictions.exists() else None
+    """None before the first model."""
+    predictions = (
+        Predictions.read(workspace.predictions) if workspace.predictions.exists() else None
+    )
+    return predictions if predictions and predictions.classes else None
 
 
 def build_queues(ledger: Ledger, predictions: Predictions | None) -> dict[Queue, pd.DataFrame]:
@@ -203,7 +207,8 @@ def _waiting(photos: pd.DataFrame) -> pd.DataFrame:
 
 def _copies(copies: pd.DataFrame, photos: pd.DataFrame) -> pd.DataFrame:
     """First those taken at another time than the kept photo, then those of another shape."""
-    copies = copies[copies.dropped]
+    in_conflict = photos.index[photos.status == Status.CONFLICT]  # Those have their own queue.
+    copies = copies[copies.dropped & ~copies.kept.isin(in_conflict)]
     kept = photos.loc[copies.kept].set_axis(copies.index)
     shape = copies.original_width / copies.original_height
     copies = copies.assign(

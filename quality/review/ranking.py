@@ -4,7 +4,6 @@ import numpy as np
 
 _CANDIDATES = 10  # For each photo picked. The rest are too certain to be worth comparing.
 _LANDMARKS = 600
-_PLOT_DIMENSIONS = 32
 
 
 def likely_wrong(labels: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
@@ -44,14 +43,12 @@ def plane(embeddings: np.ndarray) -> np.ndarray:
 
     t-SNE of thousands takes most of a minute, so it places a few, and the rest go by those.
     """
-    from sklearn.decomposition import PCA
     from sklearn.manifold import TSNE
     from sklearn.neighbors import KNeighborsRegressor
 
-    reduced = PCA(min(_PLOT_DIMENSIONS, *embeddings.shape), random_state=0).fit_transform(
-        embeddings
-    )
-    landmarks = np.random.default_rng(0).permutation(reduced)[:_LANDMARKS]
+    landmarks = np.random.default_rng(0).permutation(embeddings)[:_LANDMARKS]
     perplexity = min(30, len(landmarks) / 4)
-    points = TSNE(perplexity=perplexity, max_iter=500, random_state=0).fit_transform(landmarks)
-    return KNeighborsRegressor(3, weights="distance").fit(landmarks, points).predict(reduced)
+    # Not started from a PCA, which divides by zero if the embeddings are all equal.
+    tsne = TSNE(perplexity=perplexity, max_iter=500, init="random", random_state=0)
+    points = tsne.fit_transform(landmarks)
+    return KNeighborsRegressor(3, weights="distance").fit(landmarks, points).predict(embeddings)

@@ -1,0 +1,56 @@
+"""Small manifests and predictions, written out by hand."""
+
+import numpy as np
+import pandas as pd
+
+from pipeline import tables
+from pipeline.decisions import Decision
+from pipeline.manifest import MANIFEST, read_manifest
+from pipeline.predictions import Predictions
+from pipeline.taxonomy import Taxonomy
+from quality.review.ledger import Ledger
+
+CLASSES = ["moth", "beetle", "hopper"]
+
+
+def photo(id_, label="moth", status="included", split="train", **columns):
+    return {
+        "source": "uploads",
+        "key": f"{id_}.jpg",
+        "id": id_,
+        "status": status,
+        "group": columns.get("copy_of", id_),
+        "label": label,
+        "given_label": label,
+        "split": split if status == "included" else None,
+        "original_width": 400,
+        "original_height": 300,
+    } | columns
+
+
+def manifest_of(rows):
+    return read_manifest(tables.to_bytes(rows, MANIFEST))
+
+
+def ledger_of(rows, log=(), taxonomy=()):
+    return Ledger(manifest_of(rows), Taxonomy(taxonomy), log)
+
+
+def decided(id_, action, label=None, **fields):
+    return Decision(**{"id": id_, "action": action, "label": label, "who": "first"} | fields)
+
+
+def predictions_of(said, unknown=(), embeddings=None, classes=CLASSES):
+    """`said` has, by id, the predicted class and its confidence. The others share the rest."""
+    probabilities = np.array(
+        [
+            [sure if name == predicted else (1 - sure) / (len(classes) - 1) for name in classes]
+            for predicted, sure in said.values()
+        ]
+    ).reshape(-1, len(classes))
+    if embeddings is None:
+        embeddings = probabilities + np.random.default_rng(0).normal(0, 0.01, probabilities.shape)
+    embeddings = embeddings / np.linalg.norm(embeddings, axis=1, keepdims=True)
+    photos = pd.DataFrame({"id": pd.Series(list(said), dtype="str"), "split": None, "label": None})
+    is_unknown = photos.id.isin(unknown).to_numpy()
+    return Predictions.of(photos, classes, probabilities, is_unknown, embeddings)

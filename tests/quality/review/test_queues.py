@@ -1,0 +1,155 @@
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pipeline.taxonomy import Taxon
+from quality.review.noise import label_noise
+from quality.review.queues import WORK, Queue, build_queues, is_closed, similar, size
+from tests.quality.review.photos import CLASSES, decided, ledger_of, photo, predictions_of
+
+
+def queue(which, rows, predictions=None, log=(), taxonomy=()):
+    return build_queues(ledger_of(rows, log, taxonomy), predictions)[which]
+
+
+def test_the_most_confident_mistakes_come_first_and_one_a_group():
+    rows = [photo(id_, split="val") for id_ in ("right", "unsure", "sure")]
+    rows += [photo("burst", split="val", group="sure"), photo("trained on")]
+    said = {
+        "right": ("moth", 0.99),
+        "unsure": ("beetle", 0.5),
+        "sure": ("beetle", 0.9),
+        "burst": ("beetle", 0.8),
+        "trained on": ("beetle", 0.9),
+    }
+    assert queue(Queue.MISCLASSIFIED, rows, predictions_of(said)).id.tolist() == ["sure", "unsure"]
+
+
+def test_older_predictions_are_judged_by_todays_labels_and_taxonomy():
+    rows = [photo("fixed", "beetle", split="val"), photo("merged", "moth", split="val")]
+    rows += [photo("new", split="val")]
+    said = {"fixed": ("beetle", 0.9), "merged": ("hopper", 0.9), "gone": ("moth", 0.9)}
+    merged = [Taxon("moth", synonyms=("hopper",))]
+    assert queue(Queue.MISCLASSIFIED, rows, predictions_of(said), taxonomy=merged).empty
+
+
+@pytest.fixture
+def one_wrong_label():
+    rows = [photo(f"{name}{n}", name) for name in CLASSES for n in range(10)]
+    said = {row["id"]: (row["label"], 0.8) for row in rows} | {"moth3": ("beetle", 0.95)}
+    return rows, predictions_of(said)
+
+
+def test_a_training_photo_that_looks_like_another_class_is_queued(one_wrong_label):
+    pytest.importorskip("cleanlab")
+    assert queue(Queue.WRONG_LABELS, *one_wrong_label).id.tolist() == ["moth3"]
+
+
+def test_without_cleanlab_the_queues_are_still_built(one_wrong_label, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cleanlab", None)
+    assert queue(Queue.WRONG_LABELS, *one_wrong_label).empty
+
+
+def test_a_conflict_shows_each_of_its_labels_side_by_side():
+    rows = [
+        photo("a", None, "conflict", given_label="moth"),
+        photo("a2", None, "copy", given_label="moth", copy_of="a"),
+        photo("a3", None, "copy", given_label="beetle", copy_of="a"),
+        photo("b", None, "conflict", given_label="moth"),
+        photo("b", None, "copy", given_label="hopper", copy_of="b", key="same bytes.jpg"),
+    ]
+    tiles = queue(Queue.CONFLICTS, rows)
+    assert size(tiles) == 2
+    assert list(zip(tiles.key, tiles.given_label, strict=True)) == [
+        ("a.jpg", "moth"),
+        ("a3.jpg", "beetle"),
+        ("b.jpg", "moth"),
+        ("same bytes.jpg", "hopper"),
+    ]
+
+
+def test_unlabelled_photos_are_uncertain_first_but_not_alike():
+    said = {"a": 0.4, "like a": 0.41, "other": 0.6, "odd": 0.5}
+    rows = [photo(id_, None, "unlabelled") for id_ in (*said, "arrived later")]
+    predictions = predictions_of(
+        {id_: ("moth", sure) for id_, sure in said.items()},
+        unknown=["odd"],
+        embeddings=np.array([[1, 0], [1, 0.05], [0, 1], [1, 1]]),
+    )
+    unlabelled = queue(Queue.UNLABELLED, rows, predictions).id.tolist()
+    assert unlabelled == ["a", "other", "like a", "arrived later"]
+    assert queue(Queue.NEW_SPECIES, rows, predictions).id.tolist() == ["odd"]
+    assert similar("a", ledger_of(rows), predictions).id.tolist() == ["a", "like a", "odd", "other"]
+
+
+def test_a_dropped_copy_follows_its_kept_photo_and_the_doubtful_come_first():
+    rows = [photo("a"), photo("a2", status="copy", copy_of="a"), photo("b")]
+    rows += [photo("crop", status="copy", copy_of="b", original_width=200)]
+    assert queue(Queue.COPIES, rows).id.tolist() == ["b", "crop", "a", "a2"]
+
+
+def test_a_restored_photo_still_comes_up_for_its_label():
+    rows = [photo("a", None, "unlabelled")]
+    assert queue(Queue.UNLABELLED, rows, log=[decided("a", "restore")]).id.tolist() == ["a"]
+
+
+class TestSpotCheck:
+    rows = tuple(photo(f"{number:03d}", split="test") for number in range(50))
+
+    def test_no_view_shows_its_predictions(self):
+        predictions = predictions_of({row["id"]: ("beetle", 0.9) for row in self.rows})
+        ledger = ledger_of(self.rows)
+        queues = build_queues(ledger, predictions)
+        sample = queues[Queue.SPOT_CHECK].id
+        assert (len(sample), len(queues[Queue.MISCLASSIFIED])) == (10, 40)
+        for tiles in (*queues.values(), similar(sample.iloc[0], ledger, predictions)):
+            assert tiles[tiles.id.isin(sample)].predicted.isna().all()
+
+    def test_it_ends_and_gives_the_label_noise(self):
+        first, second, *others = queue(Queue.SPOT_CHECK, self.rows).id
+        spot = {"queue": Queue.SPOT_CHECK.title, "earlier": "moth"}
+        log = [decided(first, "relabel", "beetle", **spot), decided(second, "reject", **spot)]
+        log += [decided(id_, "confirm", "moth", **spot) for id_ in others]
+        log += [decided("049", "relabel", "beetle", queue=Queue.MISCLASSIFIED.title)]
+        assert queue(Queue.SPOT_CHECK, self.rows, log=log).empty
+        assert label_noise(ledger_of(self.rows, log)) == pytest.approx(
+            {"reviewed": 10, "wrong": 2, "low": 0.057, "high": 0.510}, abs=0.001
+        )
+        assert label_noise(ledger_of(self.rows, log[-1:])) is None
+
+
+@st.composite
+def data_sets(draw):
+    statuses = ["included"] * 4 + ["conflict", "unlabelled", "waiting", "rejected"]
+    rows, said = [], {}
+    for id_ in map(str, range(draw(st.integers(0, 14)))):
+        status, given = draw(st.sampled_from(statuses)), draw(st.sampled_from(CLASSES))
+        label = None if status in ("conflict", "unlabelled") else given
+        split, group = (
+            draw(st.sampled_from(["train", "test"])),
+            draw(st.sampled_from([id_, "visit"])),
+        )
+        rows.append(photo(id_, label, status, split, group=group, given_label=given))
+        if draw(st.booleans()):
+            rows.append(photo(f"{id_} again", label, "copy", copy_of=id_, group=group))
+        if draw(st.booleans()):
+            said[id_] = draw(st.sampled_from(CLASSES)), draw(st.floats(0.4, 1))
+    return rows, predictions_of(said) if said else None
+
+
+@settings(max_examples=40)
+@given(data_sets(), st.data())
+def test_each_queue_has_one_case_a_group_and_a_decided_photo_leaves_for_good(data_set, data):
+    rows, predictions = data_set
+    ids = data.draw(st.sets(st.sampled_from([row["id"] for row in rows]))) if rows else ()
+    ledger = ledger_of(rows, [decided(id_, "confirm", "moth") for id_ in ids])
+    done = set(map(ledger.kept, ids))
+    before, after = build_queues(ledger_of(rows), predictions), build_queues(ledger, predictions)
+    for which in WORK:
+        assert after[which].group.nunique() == size(after[which])
+        assert done.isdisjoint(after[which].kept)
+        for tile in before[which].itertuples():
+            assert is_closed(which, tile.subject, tile.dropped, ledger) == (tile.kept in done)
