@@ -6,6 +6,7 @@ from PIL import Image
 from pipeline.photo import scale
 
 _SIDE = 256  # Averages sensor noise away, and keeps an insect of 1% of the width.
+_RAMP = 5  # Pixels.
 
 
 def measure(image: Image.Image) -> dict[str, float]:
@@ -29,11 +30,15 @@ def _sharpness(grey: np.ndarray) -> float:
 
     Only the strongest edges count, because a sharp insect often sits before a blurred leaf.
     """
-    ratios = []
-    for lines in (grey, grey.T):
-        if len(lines) > 5:
-            near = np.abs(lines[3:-2] - lines[2:-3]).max(axis=0)
-            far = np.abs(lines[5:] - lines[:-5]).max(axis=0)
-            strongest = np.argsort(far, kind="stable")[-max(1, len(far) // 10) :]
-            ratios.append(near[strongest].sum() / max(1, far[strongest].sum()))
-    return float(min(ratios, default=1.0))
+    margin = min(grey.shape) // 25  # A frame or a scanner's edge is sharp on any photo.
+    grey = grey[margin : len(grey) - margin, margin : grey.shape[1] - margin]
+    if min(grey.shape) <= _RAMP:
+        return 1.0
+    near, far = (
+        np.concatenate(
+            [np.abs(lines[step:] - lines[:-step]).max(axis=0) for lines in (grey, grey.T)]
+        )
+        for step in (1, _RAMP)
+    )
+    strongest = np.argsort(far, kind="stable")[-(len(far) // 10) :]
+    return float(near[strongest].sum() / max(1, far[strongest].sum()))

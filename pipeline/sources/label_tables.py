@@ -109,7 +109,7 @@ def _time(text: str, day_first: bool) -> datetime:
     else:
         day_first = False
     # dateutil fills in what a text lacks, so a missing date would otherwise pass as today's.
-    time = parser.parse(text, datetime.min, dayfirst=day_first, ignoretz=True)
+    time = parser.parse(text, default=datetime.min, dayfirst=day_first, ignoretz=True)
     if time.year < 1900:
         raise ValueError(text)
     return time

@@ -35,7 +35,7 @@ class Bucket:
 
     def entries(self) -> Iterator[Entry]:
         with self._explained(""):
-            pages = _client().get_paginator("list_objects_v2")
+            pages = _client(self.name).get_paginator("list_objects_v2")
             for page in pages.paginate(Bucket=self.name, Prefix=self.prefix):
                 for item in page.get("Contents", []):
                     if key := item["Key"].removeprefix(self.prefix):
@@ -65,7 +65,7 @@ class Bucket:
                 rest = {"Range": f"bytes={file.tell()}-"} if file.tell() else {}
                 try:
                     file.writelines(
-                        _client().get_object(**request, **rest)["Body"].iter_chunks(_CHUNK)
+                        _client(self.name).get_object(**request, **rest)["Body"].iter_chunks(_CHUNK)
                     )
                     return
                 except _CUT:
@@ -108,13 +108,14 @@ def _explain_refusal(uri: str, response: Any) -> Exception:
     )
 
 
-def _client() -> Any:
+def _client(bucket: str) -> Any:
     with _one_client:  # A client may be shared by threads, but not be made by two at once.
-        return _make_client()
+        return _make_client(bucket)
 
 
 @cache
-def _make_client() -> Any:
+def _make_client(bucket: str) -> Any:
+    """One for each bucket in a process, which keeps its connections open between batches."""
     config = Config(
         retries={"mode": "standard", "total_max_attempts": _ATTEMPTS},
         connect_timeout=10,

@@ -22,6 +22,7 @@ class Release(BaseModel):
     hash: str  # Of the manifest, or of `models/current`, as in `dvc.lock`.
     classes: int
     photos: int | None = None  # Of a data set.
+    model: str | None = None  # Of a model: its id.
     data: str | None = None  # Of a model: the newest data release when it was made.
     metrics: dict[str, float] = {}
 

@@ -37,6 +37,7 @@ def release_model(workspace: Workspace) -> Release | None:
     model = json.loads((workspace.current / "model.json").read_bytes())
     data = latest(workspace, "data")
     facts = {
+        "model": model["id"],
         "classes": len(model["classes"]),
         "metrics": model["metrics"],
         "data": data and data.tag,

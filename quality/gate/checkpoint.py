@@ -1,8 +1,6 @@
 """Runs the rules as one Great Expectations checkpoint, which also writes the Data Docs."""
 
 import html
-import re
-import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,17 +15,10 @@ from great_expectations.data_context.types.base import (
 )
 
 from pipeline.gate_result import Check
+from quality.gate.data_docs import publish
 from quality.gate.rules import Rule
 
-_NAMES_IN_DOCS = 200
-_NAMES_IN_A_SENTENCE = 8
-_REMOTE_TAGS = re.compile(
-    r"<script\b.*?</script>|<(?:link|img)\b[^>]*\b(?:href|src)=\"https?:[^>]*>", re.DOTALL
-)
-_OFFLINE = (
-    '<meta http-equiv="Content-Security-Policy" content="default-src \'none\'; '
-    "style-src 'unsafe-inline'\"><style>{style}</style></head>"
-)
+_NAMES_IN_A_SENTENCE = 12
 
 
 def run_checkpoint(
@@ -53,18 +44,19 @@ def run_checkpoint(
         result_format={
             "result_format": "SUMMARY",
             "unexpected_index_column_names": ["name"],
-            "partial_unexpected_count": _NAMES_IN_DOCS,
+            "partial_unexpected_count": _NAMES_IN_A_SENTENCE,
             "return_unexpected_index_query": False,
         },
     )
     outcome = context.checkpoints.add(checkpoint).run()
-    _publish(site, data_docs)
     results = {
         result.expectation_config.description: result
         for validation in outcome.run_results.values()
         for result in validation.results
     }
-    return [_check(rule, results[rule.name]) for rule in rules]
+    checks = [_check(rule, results[rule.name]) for rule in rules]
+    publish(site, rules, checks, data_docs)
+    return checks
 
 
 def _context(site: Path) -> Any:
@@ -97,20 +89,9 @@ def _check(rule: Rule, result: Any) -> Check:
         return Check(name=rule.name, blocks=rule.blocks)
     if not result.result:  # Great Expectations reports its own errors as failed expectations.
         raise RuntimeError(f"'{rule.name}' could not be checked: {result.exception_info}")
-    rows = result.result.get("partial_unexpected_index_list", [])[:_NAMES_IN_A_SENTENCE]
+    rows = result.result.get("partial_unexpected_index_list", [])
     names = [html.unescape(row["name"]) for row in rows]
     if more := result.result.get("unexpected_count", 0) - len(names):
         names.append(f"and {more:,} more")
     problem = f"{rule.problem} [{'; '.join(names)}]" if names else rule.problem
     return Check(name=rule.name, blocks=rule.blocks, problem=problem, remedy=rule.remedy)
-
-
-def _publish(site: Path, data_docs: Path) -> None:
-    """As written, the pages load scripts, styles and a tracked logo from the internet."""
-    head = _OFFLINE.format(style=Path(__file__).with_name("data-docs.css").read_text())
-    shutil.rmtree(data_docs, ignore_errors=True)
-    for page in site.rglob("*.html"):
-        target = data_docs / page.relative_to(site)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        text = _REMOTE_TAGS.sub("", page.read_text(encoding="utf-8"))
-        target.write_text(text.replace("</head>", head, 1), encoding="utf-8")

@@ -1,0 +1,1 @@
+"""Self-contained HTML pages: they load nothing, and users' text in them stays text."""

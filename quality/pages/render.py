@@ -1,0 +1,32 @@
+"""Fills the templates of this folder."""
+
+import base64
+import io
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from pipeline.stored import PhotoPlace
+
+_TEMPLATES = Environment(
+    loader=FileSystemLoader(Path(__file__).parent),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters |= {"count": "{:,.0f}".format, "percent": "{:.1%}".format}
+
+
+def render(template: str, **values: Any) -> bytes:
+    return _TEMPLATES.get_template(template).render(values).encode()
+
+
+def thumbnail(place: PhotoPlace, side: int = 160) -> str:
+    """A stored photo as a `data:` address."""
+    image = place.load().content(at_least=side)
+    image.thumbnail((side, side))
+    jpeg = io.BytesIO()
+    image.save(jpeg, "JPEG", quality=75)
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg.getvalue()).decode()}"

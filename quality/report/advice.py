@@ -1,0 +1,40 @@
+"""The top of the report: what needs a person, the gravest first."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pipeline.runs import Run
+
+
+@dataclass(frozen=True)
+class Advice:
+    failures: list[str]
+    warnings: list[str]
+
+
+def advise(run: Run, has_remote: bool, facts: Mapping[str, Any]) -> Advice:
+    """A fact is None where it could not be had."""
+    gate, arrivals, promotion = facts["gate"], facts["arrivals"], facts["promotion"]
+    failures = [step.error for step in run.steps.values() if step.error]
+    warnings = [check.sentence for check in gate.warnings] if gate else []
+    warnings += [f"{key}: {reason}. Upload it corrected." for key, reason in facts["tables"] or ()]
+    if arrivals and arrivals.unreadable:
+        warnings.append(f"Unreadable new files: {arrivals.unreadable:,}. They are named below.")
+    if facts["last_arrival"] and facts["silent_days"]:
+        days = (run.started - facts["last_arrival"]).days
+        if days > facts["silent_days"]:
+            warnings.append(f"Nothing has arrived for {days} days: check the devices' uploads.")
+    promote = run.steps.get("promote")
+    if promotion and (promotion["rollback"] or (promote and promote.ran and _lost(promotion))):
+        warnings.append(f"The new model was not promoted. {promotion['reason']}")
+    if facts["data"] and not has_remote:
+        warnings.append(
+            "There is no DVC remote, so the releases are on this disk only: add one with "
+            "`dvc remote add --default storage s3://bucket/prefix`, then `dvc push --all-tags`."
+        )
+    return Advice(failures, warnings)
+
+
+def _lost(promotion: Mapping[str, Any]) -> bool:
+    return not promotion["promoted"] and promotion["comparison"] is not None

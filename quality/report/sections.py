@@ -1,0 +1,98 @@
+"""The report's tables and pictures."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import pandas as pd
+
+from pipeline.ingest.records import Kind
+from pipeline.leak import Leak, leak
+from pipeline.manifest import Status, class_counts, one_row_a_photo
+from pipeline.runs import Run
+from pipeline.sources.label_tables import is_label_table
+from pipeline.store import Store
+from quality.pages.render import thumbnail
+
+_EXAMPLES = 6
+_FILES_TO_NAME = 20
+_FILE = ["source", "key", "id"]
+
+
+@dataclass(frozen=True)
+class Arrivals:
+    total: int
+    by_source: pd.DataFrame  # A column for each status.
+    unreadable: int
+    reasons: list[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Example:
+    pictures: list[str]
+    key: str
+    note: str
+
+
+def arrivals(manifest: pd.DataFrame, store: Store, run: Run) -> Arrivals | None:
+    """The files that this run saw for the first time, and what became of them."""
+    if run.nights_before is None:
+        return None
+    first = store.index.drop_duplicates(_FILE)
+    rows = first.loc[first.night > run.nights_before, _FILE].merge(manifest, how="left")
+    status = rows.status.fillna("not yet sorted")
+    by_source = status.groupby(rows.source).value_counts().unstack(fill_value=0)
+    unreadable = rows[status == Status.UNREADABLE]
+    return Arrivals(
+        total=len(rows),
+        by_source=by_source[[name for name in (*Status, "not yet sorted") if name in by_source]],
+        unreadable=len(unreadable),
+        reasons=list(zip(unreadable.key, unreadable.reason, strict=True))[:_FILES_TO_NAME],
+    )
+
+
+def last_arrival(store: Store) -> datetime | None:
+    seen = store.index.seen.max()
+    return None if pd.isna(seen) else seen.to_pydatetime().replace(tzinfo=UTC)
+
+
+def classes(manifest: pd.DataFrame) -> list[tuple[str, int, bool]]:
+    """Name, distinct usable photos, and whether it waits. The largest first."""
+    counts = class_counts(manifest)
+    photos = (counts.total + counts.waiting).sort_values(ascending=False, kind="stable")
+    return [(str(label), count, bool(counts.waiting[label])) for label, count in photos.items()]
+
+
+def examples(manifest: pd.DataFrame, store: Store) -> dict[str, list[Example]]:
+    """The newest dropped copies, each beside its kept photo, and the newest rejected photos."""
+    photos = one_row_a_photo(manifest)
+
+    def newest(status: Status) -> pd.DataFrame:
+        rows = photos[photos.status == status].assign(night=store.photos.first_night)
+        return rows.dropna(subset="night").nlargest(_EXAMPLES, "night")
+
+    def pictures(*ids: str) -> list[str]:
+        return [thumbnail(place) for place in store.locate(ids)]
+
+    return {
+        "copies": [
+            Example(pictures(row.Index, row.copy_of), row.key, f"copy of {photos.key[row.copy_of]}")
+            for row in newest(Status.COPY).itertuples()
+        ],
+        "rejects": [
+            Example(pictures(row.Index), row.key, row.reason)
+            for row in newest(Status.REJECTED).itertuples()
+        ],
+    }
+
+
+def official_leak(manifest: pd.DataFrame) -> Leak | None:
+    found = leak(manifest, manifest.official_split)
+    return found if found.photos else None
+
+
+def faulty_tables(store: Store) -> list[tuple[str, str]]:
+    """Label tables whose latest version cannot be read: their labels are missing until it can."""
+    latest = store.index.drop_duplicates(["source", "key"], keep="last")
+    broken = latest[latest.kind == Kind.UNREADABLE]
+    faults = zip(broken.key, broken.reason, strict=True)
+    return [(key, reason) for key, reason in faults if is_label_table(key)][:_FILES_TO_NAME]
