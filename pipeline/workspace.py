@@ -61,6 +61,7 @@ class Workspace:
     run_reports = _Below("reports/runs")
     latest_report = _Below("reports/index.html")
     comparison = _Below("reports/compare")
+    explanations = _Below("reports/explain")
     private = _Below(".pestline")
     cache = _Below(".pestline/cache")
     checkpoints = _Below(".pestline/checkpoints")
