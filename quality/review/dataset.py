@@ -8,7 +8,6 @@ from typing import Any
 import fiftyone as fo
 import fiftyone.brain as brain
 import pandas as pd
-from fiftyone import ViewField as F
 
 from pipeline.predictions import Predictions
 from pipeline.store import Store
@@ -83,7 +82,7 @@ def publish(
     predictions: Predictions | None,
 ) -> None:
     """Show these queues in place of the earlier ones."""
-    dataset.delete_samples(dataset.match(F("replaced") < datetime.now(UTC) - _KEEP_REPLACED))
+    dataset.delete_samples(dataset.match({"replaced": {"$lt": datetime.now(UTC) - _KEEP_REPLACED}}))
     shown = {queue: tiles[tiles.case < SHOWN_CASES] for queue, tiles in queues.items()}
     added = replace_tiles(workspace, dataset, shown, Queue)
     needed = set(dataset.values("filepath"))
@@ -112,8 +111,8 @@ def replace_tiles(
         [tiles.assign(queue=queue.title) for queue, tiles in queues.items()], ignore_index=True
     )
     tiles["filepath"] = _unpack(workspace, tiles)
-    old = _current(dataset).match(F("queue").is_in([queue.title for queue in replaced]))
-    old = dataset.select(old.values("id"))
+    old = _current(dataset).match({"queue": {"$in": [queue.title for queue in replaced]}})
+    old = dataset.select(old.values("id"))  # Or it would take in the new ones.
     records = tiles.astype(object).where(tiles.notna(), None).to_dict("records")
     ids = dataset.add_samples([_sample(tile, place) for place, tile in enumerate(records)])
     old.set_field("replaced", datetime.now(UTC)).save("replaced")

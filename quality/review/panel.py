@@ -46,10 +46,13 @@ class ReviewPanel(Panel):
         _decide(ctx, Action.RELABEL)
 
     def relabel(self, ctx: ExecutionContext) -> None:
-        if label := (ctx.panel.state.label or "").strip():
-            _decide(ctx, Action.RELABEL, label)
-        else:
+        if not (label := (ctx.panel.state.label or "").strip()):
             ctx.ops.notify("Choose a class first, or type a new one.", "warning")
+            return
+        known = _classes(ctx)
+        _decide(ctx, Action.RELABEL, label)
+        for new in sorted(set(_classes(ctx)) - set(known)):
+            ctx.ops.notify(f"'{new}' is a new class. If that was a slip, click Undo.", "warning")
 
     def reject(self, ctx: ExecutionContext) -> None:
         _decide(ctx, Action.REJECT)
@@ -101,7 +104,7 @@ class ReviewPanel(Panel):
     def _decisions(self, ctx: ExecutionContext, panel: types.Object) -> None:
         _buttons(panel, "labels", {"Confirm label": self.confirm, "Accept prediction": self.accept})
         choices = types.AutocompleteView()
-        for name in sorted({*ctx.dataset.default_classes, *ctx.dataset.distinct("logged_label")}):
+        for name in _classes(ctx):
             choices.add_choice(name, label=name)
         panel.str("label", label="Choose a class, or type a new one", view=choices)
         _buttons(panel, "relabel", {"Relabel": self.relabel})
@@ -127,6 +130,12 @@ def _buttons(panel: types.Object, name: str, buttons: dict[str, Callable[..., No
 
 def _session() -> Session:
     return app.state.review
+
+
+def _classes(ctx: ExecutionContext) -> list[str]:
+    """Those that the queues were built with, and those that curators have added since."""
+    added = ctx.dataset.exists("decision").distinct("logged_label")
+    return sorted({*ctx.dataset.default_classes, *added}, key=str.casefold)
 
 
 def _who(ctx: ExecutionContext) -> str:

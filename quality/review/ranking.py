@@ -1,5 +1,7 @@
 """What the model's probabilities and embeddings say about where to look first."""
 
+import warnings
+
 import numpy as np
 
 _CANDIDATES = 10  # For each photo picked. The rest are too certain to be worth comparing.
@@ -15,12 +17,14 @@ def likely_wrong(labels: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
 
     if len(np.unique(labels)) < 2:
         return np.empty(0, dtype=int)
-    return find_label_issues(
-        labels,
-        probabilities / probabilities.sum(axis=1, keepdims=True),
-        return_indices_ranked_by="self_confidence",
-        n_jobs=1,
-    )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "May not flag all label issues")  # In a class of one.
+        return find_label_issues(
+            labels,
+            probabilities / probabilities.sum(axis=1, keepdims=True),
+            return_indices_ranked_by="self_confidence",
+            n_jobs=1,
+        )
 
 
 def uncertain_and_diverse(confidence: np.ndarray, embeddings: np.ndarray, picks: int) -> np.ndarray:
