@@ -5,7 +5,7 @@ of the workspace's `params.yaml`, and these environment variables:
 
 - `PESTLINE_WORKSPACE`: the workspace. By default, the folder above this file's.
 - `PESTLINE_COMMAND`: the `pestline` executable, if it is not on `PATH`.
-- `PESTLINE_AWS_CONN_ID`: an Airflow connection with the AWS settings, if boto3 should not find its own.
+- `PESTLINE_AWS_CONN_ID`: an Airflow connection whose AWS settings pestline is to use.
 """
 
 import os

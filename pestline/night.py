@@ -38,7 +38,7 @@ def run_night(workspace: Workspace, until: str = "promote") -> Run:
 
 
 def scheduled_step(workspace: Workspace, name: str, owner: str, data: str | None) -> str | None:
-    """One task of the DAG run `owner`. Returns its last word, or None if it has nothing to pass on."""
+    """One task of the DAG run `owner`. Returns its last line, or None to skip what follows."""
     with hold(workspace, owner, wait=_WAIT_SECONDS):
         if name == "finish":
             finish(workspace)

@@ -10,7 +10,6 @@ import hashlib
 import json
 from collections import defaultdict
 from pathlib import Path
-from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 
@@ -20,20 +19,15 @@ from pipeline.workspace import Workspace
 Listing = dict[str, str]  # file name -> MD5
 
 
-def locked_stages(lock: bytes) -> dict[str, Any]:
-    """The stages that the contents of a `dvc.lock` record."""
+def locked_hashes(lock: bytes) -> dict[str, str]:
+    """The hash of each output that the contents of a `dvc.lock` record, by its path."""
     try:
-        return dict(YAML(typ="safe").load(lock)["stages"])
-    except (YAMLError, TypeError, KeyError):
+        stages = YAML(typ="safe").load(lock)["stages"].values()
+        return {out["path"]: out["md5"] for stage in stages for out in stage.get("outs", [])}
+    except (YAMLError, AttributeError, KeyError, TypeError):
         raise PestlineError(
             "dvc.lock is damaged: restore it with `git checkout dvc.lock && dvc checkout --force`."
         ) from None
-
-
-def locked_hashes(lock: bytes) -> dict[str, str]:
-    """The hash of each output, by its path."""
-    stages = locked_stages(lock).values()
-    return {out["path"]: out["md5"] for stage in stages for out in stage.get("outs", [])}
 
 
 class Memory:

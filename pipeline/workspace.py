@@ -68,6 +68,7 @@ class Workspace:
     journals = _Below(".pestline/journals")
     locks = _Below(".pestline/locks")
     staging = _Below(".pestline/staging")
+    stage_lock_backup = _Below(".pestline/dvc.lock.before")
     run_record = _Below(".pestline/run.json")
     review = _Below(".pestline/review")
     review_database = _Below(".pestline/review/mongodb")

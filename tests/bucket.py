@@ -1,13 +1,29 @@
-"""A bucket on a real S3 server, reached through a proxy that records requests and can spoil them."""
+"""A bucket on a real S3 server, behind a proxy that records requests and can spoil them."""
 
 import http.client
+import subprocess
 import threading
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
 import boto3
 
+from tests.site import free_port, is_listening, wait_for
+
 _CODES = {403: "AccessDenied", 404: "NoSuchKey", 500: "InternalError", 503: "SlowDown"}
+
+
+@contextmanager
+def s3_server():
+    port = free_port()
+    command = ["moto_server", "-H", "127.0.0.1", "-p", str(port)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+        try:
+            wait_for(lambda: is_listening(port), "the S3 server")
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            server.terminate()
 
 
 class _Forward(BaseHTTPRequestHandler):

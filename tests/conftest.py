@@ -1,6 +1,4 @@
 import os
-import subprocess
-import sys
 import uuid
 from pathlib import Path
 
@@ -8,21 +6,17 @@ import pytest
 from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
-from tests.site import BEETLE, HOPPER, MOTH, WEEVIL, Site, free_port, is_listening, wait_for
-
-# No test can reach a real AWS account or the EC2 metadata address, or lean on a git identity.
-for name in [name for name in os.environ if name.startswith(("AWS_", "GIT_AUTHOR", "GIT_COMMIT"))]:
-    del os.environ[name]
-os.environ.update(
-    AWS_EC2_METADATA_DISABLED="true",
-    AWS_ACCESS_KEY_ID="test",
-    AWS_SECRET_ACCESS_KEY="test",
-    AWS_DEFAULT_REGION="us-east-1",
-    AWS_ENDPOINT_URL="http://127.0.0.1:9",
-    GIT_CONFIG_GLOBAL=os.devnull,
-    GIT_CONFIG_NOSYSTEM="1",
-    PATH=os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
+from tests.bucket import Bucket, s3_server
+from tests.site import (
+    BEETLE,
+    HOPPER,
+    MOTH,
+    WEEVIL,
+    Site,
+    isolate_environment,
 )
+
+isolate_environment()
 
 settings.register_profile(
     "seeded",
@@ -85,21 +79,13 @@ def trained(first_night, tmp_path):
 
 @pytest.fixture(scope="session")
 def s3_endpoint():
-    port = free_port()
-    command = ["moto_server", "-H", "127.0.0.1", "-p", str(port)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
-        try:
-            wait_for(lambda: is_listening(port), "the S3 server")
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            server.terminate()
+    with s3_server() as endpoint:
+        yield endpoint
 
 
 @pytest.fixture
 def bucket(s3_endpoint, monkeypatch):
     """A new bucket on a real S3 server, behind a proxy that counts requests and can fail them."""
-    from tests.bucket import Bucket
-
     with Bucket(s3_endpoint, f"test-{uuid.uuid4().hex}") as bucket:
         monkeypatch.setenv("AWS_ENDPOINT_URL", bucket.proxy.url)
         yield bucket

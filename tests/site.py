@@ -1,8 +1,10 @@
 """A workspace and its uploads folder, driven as a user drives them."""
 
+import os
 import shutil
 import socket
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -25,6 +27,23 @@ QUICK = {
 }
 
 
+def isolate_environment():
+    """Nothing can reach a real AWS account or the EC2 metadata address, or use git's settings."""
+    for name in list(os.environ):
+        if name.startswith(("AIRFLOW", "AWS_", "GIT_AUTHOR", "GIT_COMMITTER")):
+            del os.environ[name]
+    os.environ.update(
+        AWS_EC2_METADATA_DISABLED="true",
+        AWS_ACCESS_KEY_ID="test",
+        AWS_SECRET_ACCESS_KEY="test-secret",
+        AWS_DEFAULT_REGION="us-east-1",
+        AWS_ENDPOINT_URL="http://127.0.0.1:9",
+        GIT_CONFIG_GLOBAL=os.devnull,
+        GIT_CONFIG_NOSYSTEM="1",
+        PATH=os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
+    )
+
+
 def insect(seed, species=BEETLE):
     return as_jpeg(draw_insect(species, seed, (320, 240)))
 
@@ -35,11 +54,11 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def wait_for(condition, what, seconds=120):
+def wait_for(condition, what, seconds=120, every=0.1):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.1)
+        time.sleep(every)
     return result
 
 
@@ -90,6 +109,24 @@ class Site:
 
     def pestline(self, *words, fails=False):
         return self.command("pestline", *words, fails=fails)
+
+    def start(self, *words, **options):
+        """In a process group of its own, so that a test can kill all of it."""
+        options = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL} | options
+        return subprocess.Popen(
+            ["pestline", *words], cwd=self.root, start_new_session=True, **options
+        )
+
+    def clone(self, root):
+        self.command("git", "clone", "--quiet", ".", root)
+        return Site(root)
+
+    def files(self, *folders):
+        """The contents of the files in these folders, by path."""
+        paths = [path for folder in folders for path in (self.root / folder).rglob("*")]
+        return {
+            self.workspace.relative(path): path.read_bytes() for path in paths if path.is_file()
+        }
 
     def tags(self):
         return self.command("git", "tag").stdout.split()

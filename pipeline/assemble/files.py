@@ -122,7 +122,7 @@ def _describe_uploads(
 
 
 def _track(key: str, claim: Claim) -> str:
-    """Trackers count from 1 in every run, so a number means something only on its device and day."""
+    """Trackers count from 1 in every run, so a number holds only for one device and night."""
     place = claim.device if claim.device and claim.taken else posixpath.dirname(key)
     night = claim.taken and (pd.Timestamp(claim.taken) - pd.Timedelta(hours=12)).date()
     return f"{place} {night}#{claim.track}"

@@ -11,7 +11,7 @@ _NAME_LENGTH = 16
 
 
 def group_photos(ids: pd.Index, pairs: pd.DataFrame) -> pd.Series:
-    """The group of each of the sorted `ids`, named after its first photo. `pairs` has `a` and `b`."""
+    """The group of each of the sorted `ids`, named after its first. `pairs` has `a` and `b`."""
     a, b = ids.get_indexer(pairs.a), ids.get_indexer(pairs.b)
     graph = coo_array((np.ones(len(a), bool), (a, b)), shape=(len(ids), len(ids)))
     _, components = connected_components(graph, directed=False)

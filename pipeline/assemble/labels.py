@@ -29,7 +29,7 @@ def class_names(
 
 @dataclass
 class Verdicts:
-    """What curators have settled, by kept photo. The latest decision on any of its copies counts."""
+    """What curators have settled, by kept photo. The latest decision among its copies counts."""
 
     labels: dict[str, str] = field(default_factory=dict)
     rejected_by: dict[str, str] = field(default_factory=dict)

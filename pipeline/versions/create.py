@@ -62,7 +62,7 @@ def preview(workspace: Workspace, source: Source) -> list[tuple[str, str]]:
 
 
 def _record_no_model(workspace: Workspace) -> None:
-    """`dvc pull` fails on an output that `dvc.lock` lacks, as in a data tag made before any model."""
+    """`dvc pull` fails on an output that `dvc.lock` lacks, as a tag from before any model would."""
     folders = [workspace.candidate, workspace.current, workspace.plots]
     for folder in folders:
         folder.mkdir(parents=True)

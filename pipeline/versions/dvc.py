@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.errors import PassingError, PestlineError
+from pipeline.memory import locked_hashes
 from pipeline.workspace import Workspace
 
 
@@ -20,13 +21,30 @@ def reproduce(workspace: Workspace, stage: str) -> bool:
     from dvc.exceptions import ReproductionError
     from dvc.stage.exceptions import StageCmdFailedError
 
+    if workspace.stage_lock.exists():
+        workspace.write(workspace.stage_lock_backup, workspace.stage_lock.read_bytes())
     with _repo(workspace) as repo:
         try:
-            return bool(repo.reproduce(stage, single_item=True))
+            ran = bool(repo.reproduce(stage, single_item=True))
         except ReproductionError as error:
             if isinstance(error.__cause__, StageCmdFailedError):
                 raise StageFailedError from None
             raise error.__cause__ or error from None
+    workspace.stage_lock_backup.unlink(missing_ok=True)
+    return ran
+
+
+def mend_lock(workspace: Workspace) -> None:
+    """DVC writes `dvc.lock` in place, so a kill or a full disk in `reproduce` can cut it short."""
+    backup = workspace.stage_lock_backup
+    if not (backup.exists() and workspace.stage_lock.exists()):
+        return
+    try:
+        outputs = locked_hashes(workspace.stage_lock.read_bytes()).keys()
+    except PestlineError:
+        outputs = {}.keys()
+    if not outputs or not outputs >= locked_hashes(backup.read_bytes()).keys():
+        backup.replace(workspace.stage_lock)
 
 
 def checkout(workspace: Workspace, stages: list[str]) -> None:
@@ -35,7 +53,7 @@ def checkout(workspace: Workspace, stages: list[str]) -> None:
 
 
 def record_outputs(workspace: Workspace, stages: list[str]) -> None:
-    """Like `dvc commit` for the cached outputs alone. With no inputs recorded, a stage stays due."""
+    """Like `dvc commit` for the cached outputs alone. Without its inputs, a stage stays due."""
     with _repo(workspace) as repo, repo.lock:
         for name in stages:
             stage = repo.stage.get_target(name)

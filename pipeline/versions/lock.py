@@ -13,6 +13,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from pipeline.errors import PassingError
+from pipeline.versions.dvc import mend_lock
 from pipeline.workspace import Workspace
 
 _LEASE_SECONDS = 30 * 60
@@ -28,6 +29,7 @@ def hold(workspace: Workspace, owner: str | None = None, wait: float = 0) -> Ite
             raise PassingError(f"The workspace is in use by {holder}: try again when it has ended.")
         time.sleep(1)
     try:
+        mend_lock(workspace)
         if owner:
             workspace.write(lease, owner.encode())
         else:

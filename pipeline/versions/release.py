@@ -12,7 +12,7 @@ from ruamel.yaml import YAML
 
 from pipeline.errors import PestlineError
 from pipeline.gate_result import GateResult
-from pipeline.memory import Memory, locked_hashes, locked_stages
+from pipeline.memory import Memory, locked_hashes
 from pipeline.progress import log
 from pipeline.versions import dvc, git
 from pipeline.versions.history import Release, ReleaseKind, latest
@@ -67,8 +67,8 @@ def pin(workspace: Workspace, release: Release) -> bool:
     if manifest_hash(workspace.manifest) != release.hash or not (gate and gate.passed):
         # A later night failed. What it fetched stays in the store, which only ever grows.
         stages = ["assemble", "validate"]
-        tagged = locked_stages(git.git(workspace, "show", f"{release.tag}:dvc.lock").encode())
         yaml, text = YAML(), io.BytesIO()
+        tagged = yaml.load(git.git(workspace, "show", f"{release.tag}:dvc.lock"))["stages"]
         lock = yaml.load(workspace.stage_lock)
         lock["stages"].update({stage: tagged[stage] for stage in stages})
         yaml.dump(lock, text)

@@ -57,7 +57,7 @@ def gate_rules(ingest: IngestParams, dataset: DatasetParams, params: ValidatePar
         ),
         *(
             Rule(
-                f"Each photo's {side} is {'' if ingest.resize == 'pad' else 'at most '}{ingest.size}",
+                f"Each photo has the right {side}",
                 "photos",
                 between(
                     column=side,

@@ -1,0 +1,148 @@
+"""The DAGs under `pestline airflow`: a real scheduler, API server and workers."""
+
+import json
+import signal
+from contextlib import contextmanager
+
+import psutil
+import requests
+
+from pestline import night
+from tests.site import BEETLE, HOPPER, Site, free_port, insect, wait_for
+
+NIGHTLY, RETRAIN = "pestline_nightly", "pestline_retrain"
+
+
+class Airflow:
+    def __init__(self, site, port):
+        self.url = f"http://127.0.0.1:{port}"
+        passwords = site.workspace.airflow_home / "passwords.json"
+        wait_for(lambda: self.answers("/api/v2/version"), "the API server", 240)
+        login = {"username": "admin", "password": json.loads(passwords.read_text())["admin"]}
+        token = requests.post(f"{self.url}/auth/token", json=login).json()["access_token"]
+        self.headers = {"Authorization": f"Bearer {token}"}
+        wait_for(lambda: self.call("GET", "dags")["total_entries"] == 2, "the DAGs")
+
+    def answers(self, path):
+        try:
+            return requests.get(self.url + path).ok
+        except requests.ConnectionError:
+            return False
+
+    def call(self, method, path, **body):
+        url = f"{self.url}/api/v2/{path}"
+        response = requests.request(method, url, json=body or None, headers=self.headers)
+        assert response.ok, response.text
+        return response.json()
+
+    def runs(self, dag):
+        return self.call("GET", f"dags/{dag}/dagRuns")["dag_runs"]
+
+    def outcome(self, dag, run):
+        """The state of a run once it has ended, and each task's."""
+        path = f"dags/{dag}/dagRuns/{run}"
+        wait_for(lambda: self.call("GET", path)["end_date"], f"{dag} to end", 400, every=1)
+        tasks = self.call("GET", f"{path}/taskInstances")["task_instances"]
+        assert max(task["try_number"] for task in tasks) == 1
+        return self.call("GET", path)["state"], {task["task_id"]: task["state"] for task in tasks}
+
+    def night(self):
+        run = self.call("POST", f"dags/{NIGHTLY}/dagRuns", logical_date=None)["dag_run_id"]
+        return self.outcome(NIGHTLY, run)
+
+
+@contextmanager
+def airflow(site):
+    port = free_port()
+    process = site.start("airflow", "--port", str(port))
+    family = []
+    try:
+        yield Airflow(site, port)
+        family = psutil.Process(process.pid).children(recursive=True)
+        sockets = [
+            link for member in family if member.is_running() for link in member.net_connections()
+        ]
+        assert {link.laddr.ip for link in sockets if link.status == "LISTEN"} == {"127.0.0.1"}
+    finally:
+        process.send_signal(signal.SIGINT)
+        assert process.wait() == 0
+    assert [m for m in family if m.is_running() and m.status() != psutil.STATUS_ZOMBIE] == []
+
+
+def test_upload_night_asset_retraining_approval_and_promotion(bucket, tmp_path, monkeypatch):
+    site = Site.create(tmp_path / "site", bucket.uri("dvc"), uri=bucket.uri("uploads"))
+    notices = tmp_path / "notices.txt"
+    site.set_params(
+        schedule={
+            "cron": "0 0 29 2 *",
+            "timezone": "Europe/Copenhagen",
+            "approve_promotions": True,
+            "notifiers": {"tests.dags.notifier.FileNotifier": {"path": str(notices)}},
+        }
+    )
+    for species in (BEETLE, HOPPER):
+        for seed in range(14):
+            bucket.upload(f"{species}/{seed}.jpg", insect(seed, species))
+    # Only Airflow's connection knows where the bucket is.
+    connection = {"conn_type": "aws", "extra": {"endpoint_url": bucket.proxy.url}}
+    monkeypatch.setenv("AIRFLOW_CONN_PHOTOS", json.dumps(connection))
+    monkeypatch.setenv("PESTLINE_AWS_CONN_ID", "photos")
+    monkeypatch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:9")
+
+    with airflow(site) as server:
+        assert requests.get(f"{server.url}/api/v2/dags").status_code == 401
+        assert server.night()[0] == "success"
+        [event] = server.call("GET", "assets/events")["asset_events"]
+        assert event["extra"] == {"tag": "data-v1"}
+
+        retraining = wait_for(lambda: server.runs(RETRAIN), "retraining")[0]["dag_run_id"]
+        run = f"dags/{RETRAIN}/dagRuns/{retraining}"
+        wait_for(
+            lambda: server.call("GET", f"{run}/hitlDetails")["total_entries"], "a question", 400, 1
+        )
+        assert site.tags() == ["data-v1"]
+
+        # While the question waits, a night fails the gate: not retried, red, reported and noticed.
+        site.set_params(dataset={"min_per_class": 50})
+        bucket.upload(f"{BEETLE}/late.jpg", insect(50))
+        state, tasks = server.night()
+        assert (state, tasks["validate"], tasks["finish"]) == ("failed", "failed", "success")
+        assert "The gate failed" in site.workspace.latest_report.read_text()
+        assert notices.read_text().startswith("validate: Error: The gate failed")
+
+        server.call(
+            "PATCH", f"{run}/taskInstances/approve/-1/hitlDetails", chosen_options=["Approve"]
+        )
+        assert server.outcome(RETRAIN, retraining)[0] == "success"
+        assert site.tags() == ["data-v1", "model-v1"]
+        assert (
+            json.loads((site.workspace.current / "model.json").read_text())["data_release"]
+            == "data-v1"
+        )
+        assert len(server.runs(RETRAIN)) == 1
+
+
+def test_a_quiet_night_announces_no_release(trained):
+    script = (
+        "from pestline_dags import nightly\n"
+        "run = nightly.test()\n"
+        "print(run.state, run.get_task_instance('release-data').state)\n"
+    )
+    trained.pestline("airflow", "--copy-dags", "dags")
+    env = [
+        "env",
+        f"AIRFLOW_HOME={trained.root}",
+        "AIRFLOW__CORE__LOAD_EXAMPLES=false",
+        "PYTHONPATH=dags",
+    ]
+    trained.command(*env, "airflow", "db", "migrate")
+    assert "success skipped" in trained.command(*env, "python", "-c", script).stdout.splitlines()
+    assert trained.tags() == ["data-v1", "model-v1"]
+
+
+def test_a_release_that_a_newer_one_has_replaced_is_not_trained_on(trained):
+    trained.upload_insects(BEETLE, [30])
+    trained.pestline("run", "--until", "validate")
+    model = trained.files("models")
+    assert night.scheduled_step(trained.workspace, "train", "a run", "data-v1") is None
+    assert trained.files("models") == model
