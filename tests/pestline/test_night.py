@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from itertools import pairwise
 
 import pytest
 
@@ -89,7 +90,7 @@ def test_a_failed_gate_stops_training_and_leaves_the_last_release_usable(trained
 def test_dvc_sees_the_stages_metrics_and_plots(trained):
     graph = trained.command("dvc", "dag", "--dot").stdout
     stages = ["ingest", "dedupe", "assemble", "validate", "train", "evaluate", "promote"]
-    assert all(f'"{a}" -> "{b}"' in graph for a, b in zip(stages, stages[1:], strict=False))
+    assert all(f'"{a}" -> "{b}"' in graph for a, b in pairwise(stages))
     changes = json.loads(trained.command("dvc", "metrics", "diff", "data-v1", "--json").stdout)
     assert {"top1", "baseline_top1", "ms_per_image"} <= changes["reports/metrics.json"].keys()
     assert "confusion" in trained.command("dvc", "plots", "show", "--json").stdout
