@@ -87,11 +87,11 @@ class Backbone(nn.Module):
         inputs = (pixels - self.mean) / self.spread
         inputs = inputs.contiguous(memory_format=torch.channels_last)
         options = {"indices": 2, "norm": True, "intermediates_only": True}
-        network: Any = self.network
-        if isinstance(network, VisionTransformer | Eva) and network.cls_token is not None:
-            blocks = network.forward_intermediates(inputs, return_prefix_tokens=True, **options)
+        stages = self.network.forward_intermediates
+        if isinstance(self.network, VisionTransformer | Eva) and self.network.cls_token is not None:
+            blocks = stages(inputs, return_prefix_tokens=True, **options)
             return [(prefix[:, 0], grid) for grid, prefix in blocks]
-        return [(g.mean((2, 3)), g) for g in network.forward_intermediates(inputs, **options)]
+        return [(grid.mean(dim=(2, 3)), grid) for grid in stages(inputs, **options)]
 
 
 def _network(architecture: Architecture, pretrained: bool) -> Any:

@@ -2,8 +2,11 @@
 
 import json
 import logging
+import os
 import warnings
+from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,18 +14,24 @@ import numpy as np
 import onnx
 import pandas as pd
 import torch
-from onnxruntime.quantization import quantize_dynamic
+from onnxruntime.quantization import (
+    CalibrationDataReader,
+    QuantType,
+    quantize_dynamic,
+    quantize_static,
+)
 from torch import Tensor, nn
 
 from pipeline.errors import PestlineError
-from pipeline.progress import progress
+from pipeline.stored import PhotoPlace
 from training import pixels
 from training.field import ABOUT, INPUT, OUTPUTS, FieldModel
 from training.fpnt import Fpnt
 from training.record import FIELD_MODEL, Export, onnx_file
 from training.scores import Guesses
 
-_FP32_PHOTOS = 8
+_BACKBONE = "backbone/"
+_SAMPLES = 16
 _FP32_TOLERANCE = 1e-3
 _INT8_PHOTOS = 2000
 _INT8_LOSS = 0.01
@@ -47,12 +56,13 @@ def export(model: Fpnt, id_: str, val: pd.DataFrame, guesses: Guesses, folder: P
     """
     files = {name: folder / onnx_file(name) for name in ("fp32", "int8")}
     network = _OnePhoto(model.cpu()).eval()
+    samples = [pixels.from_store(p.load(), model.params.size) for p in val.place[:_SAMPLES]]
     with _quiet():
         graph = _trace(network, id_)
         onnx.save(graph, files["fp32"])
-        _quantise(graph, files["int8"])
+        _quantise(graph, samples, files["int8"])
 
-    difference = _largest_difference(network, FieldModel(files["fp32"]), val.head(_FP32_PHOTOS))
+    difference = _largest_difference(network, FieldModel(files["fp32"]), samples)
     if not difference < _FP32_TOLERANCE:
         raise PestlineError(
             f"The ONNX export of {model.params.backbone} differs from PyTorch by {difference:.3f}, "
@@ -60,7 +70,7 @@ def export(model: Fpnt, id_: str, val: pd.DataFrame, guesses: Guesses, folder: P
         )
     checked = val.head(_INT8_PHOTOS)
     top1 = guesses.marked(val).right.head(_INT8_PHOTOS).mean()
-    int8_top1 = field_guesses(FieldModel(files["int8"]), checked).marked(checked).right.mean()
+    int8_top1 = field_guesses(files["int8"], checked).marked(checked).right.mean()
     result = Export(
         precision="int8" if top1 - int8_top1 < _INT8_LOSS - 1e-9 else "fp32",
         photos=len(checked),
@@ -72,13 +82,14 @@ def export(model: Fpnt, id_: str, val: pd.DataFrame, guesses: Guesses, folder: P
     return result
 
 
-def field_guesses(field: FieldModel, photos: pd.DataFrame) -> Guesses:
-    rows = []
-    with progress("Checking the export", len(photos)) as advance:
-        for place in photos.place:
-            rows.append(field.run(pixels.from_store(place.load(), field.size))[0])
-            advance(1)
-    return Guesses(field.classes, np.stack(rows))
+def field_guesses(file: Path, photos: pd.DataFrame) -> Guesses:
+    field = FieldModel(file, threads=1)
+
+    def probabilities(place: PhotoPlace) -> np.ndarray:
+        return field.run(pixels.from_store(place.load(), field.size))[0]
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return Guesses(field.classes, np.stack(list(pool.map(probabilities, photos.place))))
 
 
 def _trace(network: _OnePhoto, id_: str) -> onnx.ModelProto:
@@ -97,22 +108,38 @@ def _trace(network: _OnePhoto, id_: str) -> onnx.ModelProto:
     graph: onnx.ModelProto = program.model_proto
     for node in graph.graph.node:
         scopes = {entry.key: entry.value for entry in node.metadata_props}.get("namespace", "")
-        node.name = f"backbone/{node.name}" if "backbone.network" in scopes else node.name
+        node.name = _BACKBONE + node.name if "backbone.network" in scopes else node.name
         del node.metadata_props[:]  # Stack traces, with this machine's paths.
     about = {"format": 1, "id": id_, "classes": classes, "size": size, "resize": "stretch, bicubic"}
     onnx.helper.set_model_props(graph, {ABOUT: json.dumps(about)})
     return graph
 
 
-def _quantise(graph: onnx.ModelProto, path: Path) -> None:
-    """Only the backbone, where the time goes. The head's Gaussians need their precision."""
-    head = [node.name for node in graph.graph.node if not node.name.startswith("backbone/")]
-    quantize_dynamic(graph, path, ["MatMul"], per_channel=True, nodes_to_exclude=head)
+def _quantise(graph: onnx.ModelProto, samples: list[np.ndarray], path: Path) -> None:
+    """Only the backbone, where the time goes. The head's Gaussians need their precision.
+
+    As ONNX Runtime advises, a transformer finds its ranges as it runs, and a convolutional network
+    takes them from samples. Weights get 7 bits, or sums would overflow on CPUs without VNNI.
+    """
+    backbone = Counter(n.op_type for n in graph.graph.node if n.name.startswith(_BACKBONE))
+    head = [node.name for node in graph.graph.node if not node.name.startswith(_BACKBONE)]
+    options = {"per_channel": True, "reduce_range": True, "nodes_to_exclude": head}
+    if backbone["MatMul"] > backbone["Conv"]:
+        quantize_dynamic(graph, path, ["MatMul"], **options)
+    else:
+        quantize_static(graph, path, _Samples(samples), activation_type=QuantType.QUInt8, **options)
+
+
+class _Samples(CalibrationDataReader):
+    def __init__(self, squares: list[np.ndarray]) -> None:
+        self._inputs = iter([{INPUT: square} for square in squares])
+
+    def get_next(self) -> dict[str, np.ndarray] | None:
+        return next(self._inputs, None)
 
 
 @torch.no_grad()
-def _largest_difference(network: _OnePhoto, field: FieldModel, photos: pd.DataFrame) -> float:
-    squares = [pixels.from_store(place.load(), field.size) for place in photos.place]
+def _largest_difference(network: _OnePhoto, field: FieldModel, squares: list[np.ndarray]) -> float:
     differences = [network(torch.tensor(s))[0].numpy() - field.run(s)[0] for s in squares]
     return float(np.abs(differences).max())
 

@@ -10,7 +10,7 @@ import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +29,7 @@ from training.backbone import Architecture, Backbone
 from training.devices import device, fast_precision
 
 _SHARD = 128  # Photos in a job, and so in a file of the cache.
-_BATCH = {"cpu": 8, "cuda": _SHARD}
+_BATCH = {"cpu": 4, "cuda": 16}
 _KEPT_SECONDS = 30 * 24 * 3600
 _building = threading.Lock()
 
@@ -37,12 +37,21 @@ _building = threading.Lock()
 def extract(backbone: Backbone, photos: Sequence[StoredPhoto]) -> Iterator[Tensor]:
     """The features of `photos`, in batches, on the backbone's device."""
     where, size = backbone.mean.device, backbone.architecture.size
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        squares = np.stack(list(pool.map(lambda photo: pixels.from_store(photo, size), photos)))
-    for batch in torch.from_numpy(squares).split(_BATCH[where.type]):
+
+    def features_of(batch: Sequence[StoredPhoto]) -> Tensor:
+        squares = torch.from_numpy(np.stack([pixels.from_store(photo, size) for photo in batch]))
         with torch.no_grad(), fast_precision(where):
-            features = backbone(batch.to(where).permute(0, 3, 1, 2).float())
-        yield features
+            return backbone(squares.to(where).permute(0, 3, 1, 2).float())
+
+    step = _BATCH[where.type]
+    return _threads().map(features_of, [photos[n : n + step] for n in range(0, len(photos), step)])
+
+
+@cache
+def _threads() -> ThreadPoolExecutor:
+    """A batch on each core is a fifth faster than all cores on one, and suffers less from load."""
+    torch.get_num_threads()  # Fixes the caller's own count before the pool's threads set theirs.
+    return ThreadPoolExecutor(os.cpu_count(), initializer=torch.set_num_threads, initargs=(1,))
 
 
 def in_shards(photos: pd.DataFrame) -> Iterator[list[StoredPhoto]]:
@@ -109,7 +118,7 @@ def _compute(
 ) -> Iterator[np.ndarray]:
     params = WorkersParams.load(workspace)
     if not params.dask_scheduler:
-        # One process with torch's own threads: a pool would load the network once for each core.
+        # Threads, since a pool of processes would load the network once for each core.
         yield from (_coarse(backbone, photos) for photos in shards)
         return
     recipe = _Recipe(backbone.architecture, fingerprint)

@@ -44,15 +44,18 @@ def finish(head: Head, params: TrainParams, train: Described, val: Described) ->
 
 def em_step(head: Head, descriptions: Tensor, targets: Tensor) -> None:
     """Each photo is shared among the experts by how well each explains it, and each is refitted."""
-    stages = list(zip(head.experts, head.expert_inputs(descriptions), strict=True))
-    points = [experts.project(inputs) for experts, inputs in stages]
+    stages = [
+        (experts, experts.project(f)) for experts, f in head.experts_with_inputs(descriptions)
+    ]
     own_class = torch.arange(len(targets)), targets
-    densities = [e.log_density(p)[:, *own_class] for e, p in zip(head.experts, points, strict=True)]
+    densities = torch.cat(
+        [experts.log_density(points)[:, *own_class] for experts, points in stages]
+    )
     gates = torch.cat([head.classify(batch).gates for batch in descriptions.split(BATCH)])
-    shares = (gates.T + torch.cat(densities)).softmax(dim=0).chunk(2)
+    shares = (gates.T + densities).softmax(dim=0).chunk(len(stages))
     members = F.one_hot(targets, head.anchors.votes.shape[1]).T
-    for experts, own_points, own_shares in zip(head.experts, points, shares, strict=True):
-        experts.maximise(own_points, own_shares[:, None] * members)
+    for (experts, points), own_shares in zip(stages, shares, strict=True):
+        experts.maximise(points, own_shares[:, None] * members)
 
 
 def calibrate(scores: Tensor, targets: Tensor) -> tuple[Tensor, float]:

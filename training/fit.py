@@ -210,7 +210,7 @@ def _validate(model: Fpnt, val: Examples, targets: Tensor) -> dict[str, float]:
 
 def _resume_log(job: Job, state: Checkpoint) -> Live:
     """Written again from the checkpoint, since a kill may have left it an epoch ahead or behind."""
-    live = Live(job.curves, save_dvc_exp=False, dvcyaml=False)
+    live = Live(str(job.curves), save_dvc_exp=False, dvcyaml=False)
     for scores in state.history:
         _log(live, scores)
     return live

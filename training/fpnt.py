@@ -1,7 +1,7 @@
 """FPNT: a backbone, soft-VLAD and gated probability fusion."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 import torch.nn.functional as F
@@ -78,17 +78,20 @@ class Head(nn.Module):
     def pooled(self, descriptions: Tensor) -> Tensor:
         return descriptions[:, : sum(self.channels)]
 
-    def expert_inputs(self, descriptions: Tensor) -> list[Tensor]:
-        """concat(F1, V) and concat(F2, V)."""
-        stages = self.pooled(descriptions).split(self.channels, dim=1)
-        return [torch.cat([f, descriptions[:, sum(self.channels) :]], dim=1) for f in stages]
+    def experts_with_inputs(self, descriptions: Tensor) -> list[tuple[Experts, Tensor]]:
+        """Half of the experts see concat(F1, V), and half concat(F2, V)."""
+        *stages, aggregated = descriptions.tensor_split([self.channels[0], sum(self.channels)], 1)
+        return [
+            (cast(Experts, experts), torch.cat([stage, aggregated], dim=1))
+            for experts, stage in zip(self.experts, stages, strict=True)
+        ]
 
     def classify(self, descriptions: Tensor) -> Outputs:
         pooled = self.pooled(descriptions).split(self.channels, dim=1)
         stages = torch.stack([layer(f) for layer, f in zip(self.linear, pooled, strict=True)], 1)
         stages = stages.log_softmax(dim=2)
         if self.experts:
-            inputs = zip(self.experts, self.expert_inputs(descriptions), strict=True)
+            inputs = self.experts_with_inputs(descriptions)
             opinions = torch.cat([experts(f) for experts, f in inputs], dim=1)
         else:
             opinions = stages[:, 1:]
@@ -134,5 +137,5 @@ class Fpnt(nn.Module):
         return self.head.answer(self.head.describe(self.features(pixels)))
 
     def parameter_count(self) -> int:
-        anchors = sum(buffer.numel() for buffer in self.head.anchors.buffers())
-        return anchors + sum(parameter.numel() for parameter in self.parameters())
+        anchors = self.head.anchors.buffers() if self.params.anchor_vote else ()
+        return sum(values.numel() for values in (*self.parameters(), *anchors))

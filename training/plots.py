@@ -49,7 +49,7 @@ def losses(history: list[dict[str, float]]) -> bytes:
     axes = figure.subplots()
     names = {"train_loss": "Training: the fuse loss", "val_loss": "Validation: calibrated log loss"}
     for column, name in names.items():
-        axes.plot([epoch.get(column) for epoch in history], marker=".", label=name)
+        axes.plot([epoch.get(column, np.nan) for epoch in history], marker=".", label=name)
     axes.set(title="Loss", xlabel="Epoch")
     axes.locator_params(axis="x", integer=True)
     axes.legend(frameon=False)

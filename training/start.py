@@ -1,6 +1,7 @@
 """Where training starts: at logistic regression, so that it has only to improve on that."""
 
 import warnings
+from typing import cast
 
 import pandas as pd
 import torch
@@ -15,6 +16,7 @@ from training.devices import device
 from training.examples import examples
 from training.features import cached_features
 from training.fpnt import Fpnt, Head
+from training.fusion import Experts
 from training.params import TrainParams
 from training.photos import class_numbers
 
@@ -53,4 +55,4 @@ def _start_classifiers(head: Head, pooled: Tensor, targets: Tensor) -> None:
         weight, bias = (torch.from_numpy(values).to(device()) for values in layer)
         head.linear[stage].load_state_dict({"weight": weight, "bias": bias})
         if head.experts:
-            head.experts[stage].start_at(weight, bias)
+            cast(Experts, head.experts[stage]).start_at(weight, bias)

@@ -1,0 +1,211 @@
+import contextlib
+import shutil
+import threading
+import time
+
+import pandas as pd
+import psutil
+import pytest
+import torch
+
+from pipeline.errors import PestlineError
+from quality import validate
+from tests.site import BEETLE, HOPPER, MOTH
+from training import features, fit, train
+from training.backbone import Architecture, Backbone
+from training.inference import predict
+from training.params import TrainParams
+from training.photos import in_split, validated_photos
+from training.record import HEAD, Record
+from training.weights import load_model
+
+SMALL_PAPER = {"preset": "paper", "backbone": "test_efficientnet", "size": 32, "batch_size": 11}
+
+
+def trained_head(site):
+    train.run(site.workspace)
+    return (site.workspace.candidate / HEAD).read_bytes()
+
+
+def forget_work(site):
+    shutil.rmtree(site.workspace.checkpoints)
+    shutil.rmtree(site.workspace.cache)
+
+
+def backbone_of(site):
+    return Backbone(Architecture.of(TrainParams.load(site.workspace)))
+
+
+@pytest.fixture
+def extracted(monkeypatch):
+    """The number of photos in each job of the feature cache."""
+    counts, extract = [], features.extract
+
+    def counting(backbone, photos):
+        counts.append(len(photos))
+        return extract(backbone, photos)
+
+    monkeypatch.setattr(features, "extract", counting)
+    return counts
+
+
+def test_any_key_overrides_its_preset():
+    params = TrainParams.parse({"preset": "paper", "size": 224})
+
+    assert (params.size, params.activation, params.epochs) == (224, "mish", 140)
+
+
+@pytest.mark.parametrize(
+    ("values", "named"),
+    [
+        ({"preset": "best"}, "train.preset"),
+        ({"epoch": 3}, "train.epoch"),
+        ({"gate_weight": 0.6}, "train.gate_weight"),
+        ({"augment": ["crop"]}, "train.augment"),
+        ({"backbone": "resnet51"}, "train.backbone"),
+        ({"backbone": "test_resnet.nothing"}, "train.backbone"),
+        ({"backbone": "test_resnet", "pretrained": False, "activation": "x"}, "train.activation"),
+    ],
+)
+def test_a_bad_parameter_is_named(values, named):
+    with pytest.raises(PestlineError, match=named):
+        Backbone(Architecture.of(TrainParams.parse(values)))
+
+
+def test_weights_that_cannot_be_fetched_are_an_error(monkeypatch, tmp_path):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+
+    with pytest.raises(PestlineError, match="weights of test_resnet cannot be fetched"):
+        Backbone(Architecture("test_resnet", 64, None, pretrained=True))
+
+
+@pytest.mark.parametrize("name", ["test_vit", "test_convnext", "test_byobnet", "densenet121"])
+def test_timms_families_serve_as_backbones(name):
+    backbone = Backbone(Architecture(name, 96, None, pretrained=False))
+
+    assert backbone.coarse(backbone(torch.zeros(2, 3, 96, 96))).shape == (2, *backbone.coarse_shape)
+
+
+def test_a_real_backbone_learns_the_insects_and_knows_noise_for_unknown(trained):
+    backbone = "mobilenetv3_large_100.ra_in1k"
+    trained.set_params(train={"backbone": backbone, "pretrained": True, "size": 128})
+    train.run(trained.workspace)
+    model = load_model(trained.workspace.candidate)
+    test = in_split(validated_photos(trained.workspace), "test")
+    named = predict(trained.workspace, model, test).probabilities.argmax(1)
+    noise = torch.rand(4, 3, 128, 128, generator=torch.Generator().manual_seed(0)) * 255
+
+    assert model.classes == sorted([BEETLE, HOPPER, MOTH])
+    assert (pd.Index(model.classes)[named.numpy()] == test.label).mean() > 0.75
+    assert model.answer(noise).unknown.all()
+
+
+def test_training_never_reads_a_test_photo(trained):
+    forget_work(trained)
+    for place in in_split(validated_photos(trained.workspace), "test").place:
+        with place.shard.open("r+b") as shard:
+            shard.seek(place.offset)
+            shard.write(b"damaged")
+
+    assert trained_head(trained)
+
+
+@pytest.mark.parametrize("params", [{}, SMALL_PAPER], ids=["frozen", "paper"])
+def test_a_killed_training_resumes_and_reaches_the_same_model(trained, monkeypatch, params):
+    trained.set_params(train=params | {"epochs": 3})
+    whole = trained_head(trained)
+    forget_work(trained)
+    epochs, run_epoch = [], fit.Trainer.run_epoch
+
+    def killed_once(trainer, epoch):
+        epochs.append(epoch)
+        loss = run_epoch(trainer, epoch)
+        if epochs == [1, 2]:
+            raise KeyboardInterrupt
+        return loss
+
+    monkeypatch.setattr(fit.Trainer, "run_epoch", killed_once)
+    history = Record.read(trained.workspace.candidate).history
+    with pytest.raises(KeyboardInterrupt):
+        train.run(trained.workspace)
+
+    assert trained_head(trained) == whole
+    assert Record.read(trained.workspace.candidate).history == history
+    assert epochs == [1, 2, 2, 3]
+    curve = pd.read_table(trained.workspace.candidate / "curves/plots/metrics/val_loss.tsv")
+    assert curve.step.tolist() == [0, 1, 2, 3]
+
+
+def test_training_stops_when_validation_stops_improving(trained):
+    trained.set_params(train={"epochs": 50, "patience": 2})
+    train.run(trained.workspace)
+    losses = [epoch["val_loss"] for epoch in Record.read(trained.workspace.candidate).history]
+
+    assert len(losses) < 50
+    assert losses.index(min(losses)) == len(losses) - 3
+
+
+def test_two_processes_train_one_model_and_listen_only_on_loopback(trained):
+    trained.set_params(train=SMALL_PAPER | {"processes": 2})
+    before, ranks, addresses = set(psutil.Process().children(recursive=True)), set(), set()
+    training = threading.Thread(target=train.run, args=(trained.workspace,))
+    training.start()
+    while training.is_alive():
+        for child in set(psutil.Process().children(recursive=True)) - before:
+            with contextlib.suppress(psutil.Error):
+                ranks.add(child.environ().get("RANK"))
+                addresses |= {connection.laddr.ip for connection in child.net_connections()}
+        time.sleep(0.1)
+
+    record = Record.read(trained.workspace.candidate)
+    assert (record.params["processes"], len(record.history)) == (2, 3)
+    assert ranks >= {"0", "1"}
+    assert addresses
+    assert addresses <= {"127.0.0.1", "::1"}
+
+
+def test_only_new_photos_go_through_the_backbone(trained, extracted):
+    trained.upload_insects(BEETLE, [500, 501])
+    trained.assemble()
+    validate.run(trained.workspace)
+    features.cached_features(
+        trained.workspace, backbone_of(trained), validated_photos(trained.workspace)
+    )
+
+    assert extracted == [2]
+
+
+def test_a_damaged_cache_is_made_again(trained, extracted):
+    arguments = trained.workspace, backbone_of(trained), validated_photos(trained.workspace)
+    before = features.cached_features(*arguments)
+    for path in trained.workspace.cache.rglob("*.npz"):
+        path.write_bytes(path.read_bytes()[:-100])
+
+    torch.testing.assert_close(features.cached_features(*arguments), before, rtol=0.05, atol=0.05)
+    assert extracted == [len(before)]
+
+
+def test_dask_workers_extract_the_same_features(trained, monkeypatch):
+    from distributed import LocalCluster
+
+    monkeypatch.setattr(features, "_SHARD", 16)
+    arguments = trained.workspace, backbone_of(trained), validated_photos(trained.workspace)
+    local = features.cached_features(*arguments)
+    forget_work(trained)
+    monkeypatch.setattr(features, "extract", None)  # This process cannot do the work.
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with LocalCluster(n_workers=2, **options) as cluster:
+        trained.set_params(workers={"dask_scheduler": cluster.scheduler_address})
+        remote = features.cached_features(*arguments)
+
+    torch.testing.assert_close(remote, local, rtol=0.05, atol=0.05)
+
+
+def test_one_class_is_too_few_to_train_on(site):
+    site.upload_insects(BEETLE, range(12))
+    site.assemble()
+    validate.run(site.workspace)
+
+    with pytest.raises(PestlineError, match="needs two classes"):
+        train.run(site.workspace)
