@@ -4,9 +4,7 @@ The tables are made up, and their rows share one stored 1000×1000 JPEG.
 """
 
 import hashlib
-import socket
 import subprocess
-import sys
 import time
 import zlib
 from collections.abc import Callable
@@ -17,15 +15,15 @@ import pandas as pd
 from scipy.special import softmax
 
 from benchmarks.figures import Figure
+from benchmarks.measuring import new_workspace
 from pestline.insects import SPECIES, as_jpeg, draw_insect
 from pipeline import tables
 from pipeline.manifest import MANIFEST, SPLITS
-from pipeline.params import Source
 from pipeline.predictions import Predictions
 from pipeline.store import INDEX
-from pipeline.versions.create import create_workspace
 from pipeline.workspace import Workspace
 from quality.review.nightly import collect, refresh
+from tests.site import free_port
 
 _PHOTOS = 75_000
 _CLASSES = [f"class {number:03d}" for number in range(102)]
@@ -40,7 +38,7 @@ _SHARES = {
 
 
 def run(data: Path, scratch: Path) -> list[Figure]:
-    workspace = create_workspace(scratch / "queues", {"none": Source(uri=str(scratch / "x"))}, None)
+    workspace = Workspace(new_workspace(scratch / "queues"))
     _fill(workspace, np.random.default_rng(0))
     counting = _seconds(lambda: refresh(workspace))
     loading = _seconds_to_open(workspace)
@@ -65,15 +63,8 @@ def _seconds(work: Callable[[], None]) -> float:
 
 def _seconds_to_open(workspace: Workspace) -> float:
     """From the command to the line that gives its address, starting MongoDB included."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = str(probe.getsockname()[1])
-    command = [
-        str(Path(sys.executable).with_name("pestline")),
-        "review",
-        "--no-browser",
-        "--port",
-        port,
-    ]
+    port = str(free_port())
+    command = ["pestline", "review", "--no-browser", "--port", port]
     start = time.perf_counter()
     with subprocess.Popen(command, cwd=workspace.root, stderr=subprocess.PIPE, text=True) as review:
         said = []

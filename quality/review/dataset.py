@@ -22,6 +22,7 @@ PANEL = "review"
 _EVALUATION = "evaluation"
 _PLOT = "embeddings"
 _FEWEST_TO_PLOT = 10
+_MOST_EDITOR_CLASSES = 1000  # FiftyOne refuses more.
 # A page that was open during the night still shows the old samples, and may yet decide on them.
 _KEEP_REPLACED = timedelta(days=1)
 
@@ -182,8 +183,8 @@ def _layout() -> fo.Space:
 def _offer_editor(dataset: fo.Dataset) -> None:
     """FiftyOne's Annotate tab edits only the fields that have a schema."""
     schema = {"type": "classification", "component": "dropdown", "attributes": []}
-    if dataset.default_classes:
-        dataset.set_label_schemas({"label": schema | {"classes": dataset.default_classes}})
+    if classes := dataset.default_classes[:_MOST_EDITOR_CLASSES]:
+        dataset.set_label_schemas({"label": schema | {"classes": classes}})
         dataset.active_label_schemas = ["label"]
 
 

@@ -6,7 +6,7 @@ import signal
 import socket
 import threading
 import webbrowser
-from contextlib import suppress
+from contextlib import closing, suppress
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -29,19 +29,24 @@ def open_review(workspace: Workspace, who: str, port: int | None, browser: bool)
 
     Ledger.load(workspace)  # Refuses a workspace with nothing to show before anything starts.
     for ending in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(ending, signal.default_int_handler)
+        if signal.getsignal(ending) != signal.SIG_IGN:  # As under nohup.
+            signal.signal(ending, signal.default_int_handler)
     with (
         suppress(KeyboardInterrupt),
         _listen(mongo.LOOPBACK, port) as listener,
         mongo.database(workspace) as uri,
         Mirror(workspace, uri) as mirror,
     ):
+        log.info("review: loading the queues")
         mirror.collect(who)
         _configure_fiftyone(uri)
+        from fiftyone.core.odm import get_db_client
+
         from quality.review.server import serve
         from quality.review.session import Session
 
-        with Session(workspace, mirror, who) as session:
+        # Left open, FiftyOne's client would wait half a minute at exit for a MongoDB that is gone.
+        with closing(get_db_client()), Session(workspace, mirror, who) as session:
             address = "http://{}:{}".format(*listener.getsockname())
             log.info("review: open %s to decide as %s. Ctrl-C ends the review.", address, who)
             if browser:  # Some browsers do not return until they are closed.

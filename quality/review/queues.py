@@ -172,8 +172,13 @@ def _wrong_labels(train: pd.DataFrame, predictions: Predictions | None) -> pd.Da
     if predictions is None or not find_spec("cleanlab"):
         return train[:0]
     train = train[train.row.notna() & train.label.isin(predictions.classes)]
-    labels = pd.Index(predictions.classes).get_indexer(train.label)
-    return train.iloc[ranking.likely_wrong(labels, vectors(train, predictions, "probabilities"))]
+    doubted = ranking.likely_wrong(
+        pd.Index(predictions.classes).get_indexer(train.label),
+        vectors(train, predictions, "probabilities"),
+        vectors(train, predictions, "embedding"),
+        pd.factorize(train.group)[0],
+    )
+    return train.iloc[doubted]
 
 
 def _conflicts(kept: pd.DataFrame, manifest: pd.DataFrame, photos: pd.DataFrame) -> pd.DataFrame:

@@ -4,27 +4,40 @@ import warnings
 
 import numpy as np
 
+_SECOND_OPINIONS = 1000
+_NEIGHBOURS = 30
+_UNCAST_VOTE = 0.3  # So that the neighbours alone rule out no class.
 _CANDIDATES = 10  # For each photo picked. The rest are too certain to be worth comparing.
 _LANDMARKS = 600
 
 
-def likely_wrong(labels: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+def likely_wrong(
+    labels: np.ndarray, probabilities: np.ndarray, embeddings: np.ndarray, groups: np.ndarray
+) -> np.ndarray:
     """The rows whose label cleanlab doubts, the most doubtful first.
 
-    `labels` are column numbers, and `probabilities` must be out-of-fold.
+    `labels` are column numbers, and `probabilities` must be out-of-fold. The worst cases get a
+    second opinion from their neighbours' labels, which tells a wrong label from a hard photo.
     """
     from cleanlab.filter import find_label_issues
 
     if len(np.unique(labels)) < 2:
         return np.empty(0, dtype=int)
+    probabilities = probabilities / probabilities.sum(axis=1, keepdims=True)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "May not flag all label issues")  # In a class of one.
-        return find_label_issues(
-            labels,
-            probabilities / probabilities.sum(axis=1, keepdims=True),
-            return_indices_ranked_by="self_confidence",
-            n_jobs=1,
+        doubted = find_label_issues(
+            labels, probabilities, return_indices_ranked_by="self_confidence", n_jobs=1
         )
+
+    def belief(row: int) -> float:
+        similarity = np.where(groups == groups[row], -np.inf, embeddings @ embeddings[row])
+        nearest = np.argpartition(-similarity, min(_NEIGHBOURS, len(labels) - 1))[:_NEIGHBOURS]
+        votes = np.bincount(labels[nearest], minlength=probabilities.shape[1]) + _UNCAST_VOTE
+        return probabilities[row, labels[row]] * votes[labels[row]] / (probabilities[row] @ votes)
+
+    worst, rest = np.split(doubted, [_SECOND_OPINIONS])
+    return np.concatenate([worst[np.argsort([belief(row) for row in worst], kind="stable")], rest])
 
 
 def uncertain_and_diverse(confidence: np.ndarray, embeddings: np.ndarray, picks: int) -> np.ndarray:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Self
 
-import fiftyone as fo
 from filelock import FileLock
 
 from pipeline.decisions import Action, Decision, log_lock, record
@@ -19,6 +18,7 @@ from quality.review.mirror import Mirror, Sample, dataset_name, label_in, reques
 from quality.review.queues import Queue, build_queues, read_predictions, similar
 
 _SECONDS_BETWEEN_LOOKS = 1
+_SECONDS_AFTER_FAILURE = 60
 
 
 class Session(AbstractContextManager["Session"]):
@@ -41,8 +41,6 @@ class Session(AbstractContextManager["Session"]):
         self.wake()
         self._watcher.join()
         self.mirror.collect(self.who)
-        # FiftyOne tidies up at exit, and would wait half a minute for a MongoDB that is gone.
-        fo.core.odm.get_db_client().close()
 
     def wake(self) -> None:
         self._woken.set()
@@ -113,8 +111,9 @@ class Session(AbstractContextManager["Session"]):
     def _watch(self) -> None:
         """Follows edits in FiftyOne, decisions made elsewhere, and each night's new queues."""
         decisions = self._workspace.decisions
-        refreshed, logged, reported = None, None, None
+        refreshed, logged = None, None
         while not self._ended.is_set():
+            pause = _SECONDS_BETWEEN_LOOKS
             try:
                 self.mirror.collect(self.who)
                 if (stamp := nightly.last_refresh(self._workspace)) != refreshed:
@@ -124,10 +123,9 @@ class Session(AbstractContextManager["Session"]):
                     self.mirror.show_log()
                     logged = changed
             except Exception as error:  # noqa: BLE001 - The next look may succeed.
-                if str(error) != reported:
-                    log.warning("review: the queues are not being updated. %s", error)
-                reported = str(error)
-            self._woken.wait(_SECONDS_BETWEEN_LOOKS)
+                log.warning("review: the queues could not be updated; trying again soon. %s", error)
+                pause = _SECONDS_AFTER_FAILURE
+            self._woken.wait(pause)
             self._woken.clear()
 
 
