@@ -1,1 +1,7 @@
 """FPNT: training, evaluation, promotion, export and prediction. `docs/model.md` explains it."""
+
+import os
+
+# torch's threads spin while they wait for each other, which on a busy machine makes a step twenty
+# times slower. OpenMP reads this when torch is first imported.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
