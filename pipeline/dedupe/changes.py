@@ -5,11 +5,16 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from pipeline.dedupe.overlay import Overlay, detail
+from pipeline.dedupe.overlay import Overlay
 
-_LEAST_CONTRAST = 14  # Levels.
-_NOISE_FACTOR = 5
-_FAINT = 0.5  # Of the limit: where a change ends.
+# A pixel has changed when it differs by more than the sum of these.
+_LEAST_LEVELS = 14
+_TIMES_THE_NOISE = 4
+_SHARE_OF_CONTRAST = 0.25  # Nearby, in both photos: sharpening and ringing grow with it.
+_SHARE_OF_RECOLOURING = 0.35  # The more a colour was moved, the less exactly it is known.
+
+_SAME_COLOUR = 3  # Levels, of all three channels together.
+_FAINT = 0.5  # A patch of change extends to pixels at this share of the limit.
 _LEAST_PIXELS = 3
 _MARGIN = 0.2
 
@@ -18,25 +23,20 @@ _MARGIN = 0.2
 class Change:
     """A patch in which the photos differ."""
 
-    area: float  # As a share of what the photos share.
-    is_writing: bool
+    body: float  # Its area without thin strokes, as a share of what the photos share.
     is_marginal: bool  # Near an edge, where logos go.
+    length: float  # As a multiple of its width.
+    strokes: float  # How many a line along it crosses: one or two for a body.
 
 
-def likeness(pair: Overlay) -> float:
-    """The correlation of the photos' detail."""
-    shared = pair.shared[::2, ::2] > 0
-    a, b = (detail(pixels)[::2, ::2][shared] for pixels in (pair.below, pair.above))
-    # Clipped, so that a few strong edges, of a frame or a watermark, cannot decide.
-    a, b = (d.clip(-(limit := 2 + 1.5 * np.abs(d).mean()), limit) for d in (a, b))
-    return float(a @ b / max(1e-6, np.sqrt((a @ a) * (b @ b))))
-
-
-def changes(pair: Overlay) -> list[Change]:
-    excess = unexplained(pair)
+def changes(pair: Overlay) -> tuple[list[Change], np.ndarray]:
+    """The patches, and a mask of the thin strokes in them."""
+    excess = _excess(pair)
     strong = (excess > 1).view(np.uint8)
     if cv2.countNonZero(strong) < _LEAST_PIXELS:
-        return []
+        return [], strong
+    thickness = max(excess.shape) // 60 * 2 + 1
+    thick = cv2.morphologyEx(strong, cv2.MORPH_OPEN, np.ones((thickness, thickness), np.uint8))
     faint = (excess > _FAINT).view(np.uint8)
     gap = max(excess.shape) // 50 * 2 + 1  # Joins letters into words, and words into lines.
     joined = cv2.dilate(faint, np.ones((gap // 4 * 2 + 1, gap), np.uint8))
@@ -47,75 +47,91 @@ def changes(pair: Overlay) -> list[Change]:
         x, y, width, height = boxes[patch, :4]
         box = np.s_[y : y + height, x : x + width]
         within = patches[box] == patch
-        difference = cv2.absdiff(pair.below[box], pair.above[box]).max(axis=2)
+        difference = _brightest(cv2.absdiff(pair.below[box], pair.above[box]))
         from_centre = np.abs(centres[patch] / excess.shape[::-1] - 0.5).max()
-        found.append(
-            Change(
-                area=sizes[patch] / cv2.countNonZero(pair.shared),
-                is_writing=_is_writing(faint[box] & within, difference * within),
-                is_marginal=from_centre > 0.5 - _MARGIN,
-            )
-        )
-    return found
+        body = cv2.countNonZero(thick[box] & within) / cv2.countNonZero(pair.shared)
+        shape = _shape(faint[box] & within, difference * within)
+        found.append(Change(body, from_centre > 0.5 - _MARGIN, *shape))
+    return found, cv2.dilate(strong - thick, np.ones((3, 3), np.uint8))
 
 
-def _is_writing(mask: np.ndarray, difference: np.ndarray) -> bool:
-    """A line of writing is long, and crosses many strokes. No insect is both."""
+def _shape(mask: np.ndarray, difference: np.ndarray) -> tuple[float, float]:
+    """A patch's `length` and `strokes`, at whatever slant it lies."""
     centre, sides, angle = cv2.minAreaRect(cv2.findNonZero(mask))
     if sides[0] < sides[1]:
-        sides, angle = sides[::-1], angle + 90
-    length, height = (round(side) + 1 for side in sides)
-    if length < 2.5 * height:
-        return False
+        sides, angle = (sides[1], sides[0]), angle + 90
+    length, width = (round(side) + 1 for side in sides)
     level = cv2.getRotationMatrix2D(centre, angle, 1)
-    level[:, 2] += np.array([length - 1, height - 1]) / 2 - centre
-    line = cv2.warpAffine(difference, level, (length, height)).astype(np.float32)
-    middle = line[height // 4 : height - height // 4]
-    strokes = np.abs(np.diff(middle, axis=1)).sum(axis=1).mean() / (
-        2 * np.percentile(middle, 95) + 1
-    )
-    return bool(strokes >= 4.5)
+    level[:, 2] += np.array([length - 1, width - 1]) / 2 - centre
+    line = cv2.warpAffine(difference, level, (length, width)).astype(np.float32)
+    middle = line[width // 4 : width - width // 4]
+    rise_and_fall = np.abs(np.diff(middle, axis=1)).sum(axis=1).mean()
+    return length / width, float(rise_and_fall / (2 * np.percentile(middle, 95) + 1))
 
 
-def unexplained(pair: Overlay) -> np.ndarray:
-    """For each pixel, how far the photos differ, as a multiple of what chance could do."""
-    a, b = (cv2.GaussianBlur(pixels, (3, 3), 0) for pixels in (pair.below, pair.above))
-    sampled = pair.shared[::3, ::3] > 0
-    a_colours, b_colours = (p[::3, ::3][sampled].astype(np.float32) for p in (a, b))
-    if _colourfulness(a_colours) < _colourfulness(b_colours):
-        a, b, a_colours, b_colours = b, a, b_colours, a_colours
-    recolouring = _recolouring(a_colours, b_colours)
-    a = cv2.transform(a, recolouring)
+def _excess(pair: Overlay) -> np.ndarray:
+    """For each pixel, how far the photos differ, as a multiple of what an edit could explain."""
+    first, second = (cv2.GaussianBlur(pixels, (3, 3), 0) for pixels in (pair.below, pair.above))
+    sampled = np.zeros(pair.shared.shape, bool)
+    step = max(2, max(sampled.shape) // 60)
+    sampled[::step, ::step] = pair.shared[::step, ::step]
+    sample = np.flatnonzero(sampled)
+    # Colour can be taken away, but not guessed.
+    original, b = sorted([first, second], key=lambda p: -_colourfulness(_at(p, sample)))
+    a = cv2.transform(original, _recolouring(_at(original, sample), _at(b, sample)))
+    moved = _brightest(cv2.absdiff(a, original))
     # Light may fall differently, and a tone curve is no straight line.
     slow = cv2.blur(cv2.subtract(b, a, dtype=cv2.CV_16S).clip(-20, 20), (41, 41))
     a = cv2.add(a, slow, dtype=cv2.CV_8U)
+
+    # A level counts as explained if the other photo has it within a pixel.
     near = np.ones((3, 3), np.uint8)
+    (a_low, a_high), (b_low, b_high) = ((cv2.erode(p, near), cv2.dilate(p, near)) for p in (a, b))
     beyond = cv2.max(
-        cv2.max(cv2.subtract(a, cv2.dilate(b, near)), cv2.subtract(cv2.erode(b, near), a)),
-        cv2.max(cv2.subtract(b, cv2.dilate(a, near)), cv2.subtract(cv2.erode(a, near), b)),
+        cv2.max(cv2.subtract(a, b_high), cv2.subtract(b_low, a)),
+        cv2.max(cv2.subtract(b, a_high), cv2.subtract(a_low, b)),
     )
-    red, green, blue = cv2.split(beyond)
-    noise = np.median(cv2.absdiff(a, b)[::3, ::3][sampled])
-    return (
-        cv2.max(cv2.max(red, green), blue)
-        * pair.shared
-        / np.float32(_LEAST_CONTRAST + _NOISE_FACTOR * noise)
+    contrast = cv2.min(
+        *(cv2.dilate(_brightest(c), near, iterations=2) for c in (a_high - a_low, b_high - b_low))
     )
+    usual = np.abs(_at(a, sample) - _at(b, sample))
+    floor = _LEAST_LEVELS + _TIMES_THE_NOISE * float(np.median(usual))
+    # Where edges agree all over the photo, they are held to that standard.
+    ringing = min(
+        _SHARE_OF_CONTRAST, _TIMES_THE_NOISE * usual.mean() / (1 + contrast.take(sample).mean())
+    )
+    limit = cv2.addWeighted(
+        contrast, ringing, moved, _SHARE_OF_RECOLOURING, floor, dtype=cv2.CV_32F
+    )
+    return _brightest(beyond) * pair.shared / limit
+
+
+def _brightest(pixels: np.ndarray) -> np.ndarray:
+    red, green, blue = cv2.split(pixels)
+    return cv2.max(cv2.max(red, green), blue)
+
+
+def _at(pixels: np.ndarray, sample: np.ndarray) -> np.ndarray:
+    return pixels.reshape(-1, 3).take(sample, axis=0).astype(np.float64)
 
 
 def _colourfulness(colours: np.ndarray) -> float:
-    red, green, blue = colours[::4].T
+    red, green, blue = colours.T
     return float((red - green).std() + (green - blue).std())
 
 
 def _recolouring(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     """The 3×4 map of colours. It is held back from changes that only a few pixels ask for."""
-    terms = np.column_stack([source, np.ones(len(source), np.float32)]).astype(np.float64)
-    restraint = np.diag([4.0, 4.0, 4.0, 1e-6]) * len(source)
-    weights = np.ones((len(source), 1))
-    for _ in range(2):
-        weighted = (terms * weights).T
-        change = np.linalg.solve(weighted @ terms + restraint, weighted @ (target - source))
-        error = np.abs(terms @ change - (target - source)) @ np.ones((3, 1))
-        weights = error <= 3 * error.mean()
+    terms, wanted = np.column_stack([source, np.ones(len(source))]), target - source
+    restraint = np.diag([4, 4, 4, 1e-6]) * (len(source) + 1)
+
+    change = np.zeros((4, 3))
+    error = np.abs(wanted) @ np.ones(3)
+    # If the background has kept its colour, a red insect is not a brown one recoloured.
+    rounds = 0 if np.median(error) <= _SAME_COLOUR else 2
+    for _ in range(rounds):  # Each fit leaves out what the last could not explain.
+        usual = error <= 4 * np.median(error) + 20
+        known = terms[usual]
+        change = np.linalg.solve(known.T @ known + restraint, known.T @ wanted[usual])
+        error = np.abs(terms @ change - wanted) @ np.ones(3)
     return change.T + np.eye(3, 4)

@@ -12,6 +12,7 @@ from pipeline.stored import StoredPhoto
 
 _POINTS = 128
 _AREA = 14_000  # Every photo is scaled to so many pixels, which even a poor copy still has.
+_FLAT = 12  # Levels by which a border may vary.
 _SKETCH_SIDE = 64
 _SKETCH_LENGTH = 24
 
@@ -67,15 +68,25 @@ def _sketch_planes() -> np.ndarray:
 
 
 def _key_points(grey: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    left, top, width, height = _inside_border(grey)
+    whole, grey = grey.shape[::-1], grey[top : top + height, left : left + width]
     shrink = np.sqrt(_AREA / grey.size)
     size = [max(8, round(side * shrink)) for side in grey.shape[::-1]]
     small = cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
     points, descriptors = _sift(small, limit=_POINTS)
     strongest = np.argsort([-p.response * p.size for p in points], kind="stable")[:_POINTS]
     places = (np.reshape([point.pt for point in points], (-1, 2)) + 0.5) / size
+    places = (places * (width, height) + (left, top)) / whole
     centre, planes = _code_planes()
     bits = (descriptors[strongest] - centre) @ planes > 0
     return np.packbits(bits, axis=1).view(np.uint64), places[strongest]
+
+
+def _inside_border(grey: np.ndarray) -> Sequence[int]:
+    """A wide border would leave the photo itself too few pixels."""
+    corner = int(grey[0, 0])
+    box = cv2.boundingRect(cv2.bitwise_not(cv2.inRange(grey, corner - _FLAT, corner + _FLAT)))
+    return box if min(box[2:]) > min(grey.shape) / 4 else (0, 0, *grey.shape[::-1])
 
 
 def _sift(grey: np.ndarray, limit: int) -> tuple[Sequence[cv2.KeyPoint], np.ndarray]:

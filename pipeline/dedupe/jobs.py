@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from pipeline.dedupe.verdict import Facts, Photo, Verdict, judge, may_be_linked
+from pipeline.dedupe.comparison import Facts, Photo
+from pipeline.dedupe.verdict import Verdict, judge, may_be_linked
 
 # So many different photos of one view are the work of a fixed camera, not of logos.
 CROWD = 4

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.dedupe.cache import Fingerprints
-from pipeline.dedupe.verdict import Facts, Photo
+from pipeline.dedupe.comparison import Facts, Photo
 from pipeline.ingest.records import Kind
 from pipeline.params import Source
 from pipeline.sources.layout import read_key

@@ -11,7 +11,8 @@ from pipeline.dedupe.jobs import CROWD, SHARING_A_VIEW, Rival, judge_all, screen
 from pipeline.dedupe.library import Library
 from pipeline.dedupe.links import Relation
 from pipeline.dedupe.search import Index, candidates
-from pipeline.dedupe.verdict import Photo, Verdict
+from pipeline.dedupe.comparison import Photo
+from pipeline.dedupe.verdict import Verdict
 from pipeline.progress import progress
 from pipeline.workers import Workers
 

@@ -52,12 +52,6 @@ def shrink(pixels: np.ndarray, size: np.ndarray) -> np.ndarray:
     return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
 
 
-def detail(pixels: np.ndarray) -> np.ndarray:
-    """Grey levels without their slow changes, which light and recolouring alter."""
-    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
-    return cv2.blur(grey, (3, 3)) - cv2.blur(grey, (21, 21))
-
-
 def _in_pixels(transform: np.ndarray, source: np.ndarray, target: np.ndarray) -> np.ndarray:
     def to_pixels(image: np.ndarray) -> np.ndarray:
         return np.array([[image.shape[1], 0, -0.5], [0, image.shape[0], -0.5], [0, 0, 1]])
@@ -75,7 +69,7 @@ def _warp_mask(mask: np.ndarray, matrix: np.ndarray, frame: np.ndarray) -> np.nd
 
 def _correction(below: np.ndarray, warped: np.ndarray) -> np.ndarray:
     """Key points were placed on a small copy. Following corners at this size is more exact."""
-    fixed, moving = (_evened(detail(pixels)) for pixels in (below, warped))
+    fixed, moving = (_evened(pixels) for pixels in (below, warped))
     corners = _corners(np.minimum(*(cv2.absdiff(d, 128) for d in (fixed, moving))))
     followed, found, _ = cv2.calcOpticalFlowPyrLK(
         moving, fixed, corners, corners.copy(), winSize=(16, 16), maxLevel=1, criteria=(3, 8, 0.03)
@@ -95,7 +89,10 @@ def _correction(below: np.ndarray, warped: np.ndarray) -> np.ndarray:
     return np.vstack([fit, [0, 0, 1]])
 
 
-def _evened(levels: np.ndarray) -> np.ndarray:
+def _evened(pixels: np.ndarray) -> np.ndarray:
+    """Grey detail at a standard contrast, which light and recolouring do not alter."""
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    levels = cv2.subtract(cv2.blur(grey, (3, 3)), cv2.blur(grey, (21, 21)), dtype=cv2.CV_16S)
     gain = 25 / max(2.0, cv2.meanStdDev(levels)[1].item())
     return cv2.addWeighted(levels, gain, levels, 0, 128, dtype=cv2.CV_8U)
 
@@ -118,11 +115,11 @@ def _without_border(pixels: np.ndarray, other: np.ndarray, covered: np.ndarray) 
     """
     flat = _flat_from_corners(pixels)
     both = flat & covered
-    if cv2.countNonZero(both) > both.size / 20:
-        colour = np.array(cv2.mean(other, both)[:3])
-        if cv2.mean(cv2.inRange(other, colour - 25, colour + 25), both)[0] > 127:
-            return np.ones_like(flat)
-    return 1 - flat
+    colour = np.array(cv2.mean(other, both)[:3])
+    if cv2.mean(cv2.inRange(other, colour - 25, colour + 25), both)[0] < 128:
+        return 1 - flat
+    is_sliver = cv2.countNonZero(both) < both.size / 20
+    return 1 - flat | covered if is_sliver else np.ones_like(flat)
 
 
 def _flat_from_corners(pixels: np.ndarray) -> np.ndarray:

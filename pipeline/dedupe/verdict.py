@@ -1,123 +1,90 @@
-"""Judges one pair of photos on their pixels."""
+"""What one pair of photos is. A wrong `COPY` loses an insect, so every doubt speaks against it."""
 
-from dataclasses import dataclass
 from enum import Enum, auto
-from functools import cached_property
 
-import numpy as np
+from pipeline.dedupe.changes import Change
+from pipeline.dedupe.comparison import Comparison, Facts, Framing, Photo, compare, frame
 
-from pipeline.dedupe.align import align
-from pipeline.dedupe.changes import Change, changes, likeness
-from pipeline.dedupe.overlay import overlay, shrink
-from pipeline.stored import StoredPhoto
-
-# Photos are compared at this long side, or larger where it would blur an insect of 30 pixels away.
-_SIDE = 250
-_MOST_SHRINKING = 3.2
-
-_SAME_VIEW = 0.05  # How far a fixed camera may sway, as a share of its frame.
-_COPY_LIKENESS, _RELATIVE_LIKENESS = 0.8, 0.7
-_COPY_SHARE_OF_DROPPED, _COPY_SHARE_OF_KEPT, _RELATIVE_SHARE = 0.7, 0.45, 0.3
-_SUBJECT_AREA = 0.015
+_COPY_LIKENESS, _RELATIVE_LIKENESS = 0.9, 0.75
+_COPY_SHARE_OF_DROPPED, _COPY_SHARE_OF_KEPT, _RELATIVE_SHARE = 0.65, 0.5, 0.3
+_WHOLE = 0.9
+_SEE_THROUGH_LIKENESS = 0.92
+_SUBJECT_AREA = 0.02  # A central change this large is no blemish, but what the photo is of.
+_WRITING_LENGTH, _WRITING_STROKES, _LOGO_STROKES = 2.5, 4.5, 2.0
 
 
 class Verdict(Enum):
     COPY = auto()
-    MARKED_COPY = auto()  # But for writing or a logo.
+    MARKED_COPY = auto()  # But for what seems a logo.
     RELATIVE = auto()
     DOUBT = auto()  # Alike but for something small: a logo, or an insect before a fixed camera.
-    BACKGROUND = auto()  # Different insects in the same view.
+    BACKGROUND = auto()  # Different insects in the same setting.
     UNRELATED = auto()
 
 
-@dataclass(frozen=True)
-class Facts:
-    """What is known of a photo without decoding it."""
-
-    fingerprint: np.void
-    size: tuple[int, int]  # Of the original.
-    moments: frozenset[tuple[str, str]]  # When it was taken, by each clock that says so.
-
-
-@dataclass(frozen=True)
-class Photo:
-    facts: Facts
-    stored: StoredPhoto
-
-    @cached_property
-    def pixels(self) -> np.ndarray:
-        original = max(self.facts.size)
-        side = min(original, max(_SIDE, round(original / _MOST_SHRINKING)))
-        image = self.stored.content(at_least=side)
-        return shrink(np.asarray(image), np.array(image.size) * min(1, side / max(image.size)))
-
-
 def may_be_linked(earlier: Facts, later: Facts) -> bool:
-    """Rules most candidates out from their facts alone, which is far cheaper than `judge`."""
-    return _placed(earlier, later) is not None
+    """Rules most candidates out without a pixel, which is far cheaper than `judge`."""
+    framed = frame(earlier, later)
+    return framed is not None and not _are_timed_frames(framed[1])
 
 
 def judge(earlier: Photo, later: Photo) -> Verdict:
     """A copy is `later`, which would be dropped for `earlier`."""
-    transform = _placed(earlier.facts, later.facts)
-    if transform is None:
+    framed = frame(earlier.facts, later.facts)
+    if framed is None or _are_timed_frames(framed[1]):
         return Verdict.UNRELATED
-    # In the frame of the coarser photo, since only the finer one can be made to look like it.
-    later_is_coarser = abs(np.linalg.det(transform)) * later.pixels.size <= earlier.pixels.size
-    if later_is_coarser:
-        pair = overlay(later.pixels, earlier.pixels, transform)
-    else:
-        pair = overlay(earlier.pixels, later.pixels, np.linalg.inv(transform))
-    if pair is None:
+    comparison = compare(earlier, later, *framed)
+    return decide(comparison) if comparison else Verdict.UNRELATED
+
+
+def decide(pair: Comparison) -> Verdict:
+    framing = pair.framing
+    if min(pair.share_of_earlier, pair.share_of_later) < _RELATIVE_SHARE:
         return Verdict.UNRELATED
-    shares = pair.share_of_above, pair.share_of_below
-    of_earlier, of_later = shares if later_is_coarser else shares[::-1]
-    alike, same_view = likeness(pair), _is_same_view(transform)
-    if min(shares) < _RELATIVE_SHARE or alike < 0.4:
-        return Verdict.UNRELATED
-    return _decide(
-        changes(pair),
-        alike,
-        of_earlier,
-        of_later,
-        same_view,
-        earlier.facts.size == later.facts.size,
-        _taken_apart(earlier.facts, later.facts),
+    if pair.likeness < _RELATIVE_LIKENESS:
+        return Verdict.BACKGROUND if framing.same_view else Verdict.UNRELATED
+    objects = [change for change in pair.changes if not _is_writing(change)]
+    if _show_other_insects(pair, objects):
+        return Verdict.BACKGROUND
+    is_explained = all(_is_logo(change, pair) for change in objects)
+    if is_explained and _adds_nothing(pair):
+        return Verdict.MARKED_COPY if objects else Verdict.COPY
+    one_setting = framing.same_view or framing.same_size or framing.same_scale
+    if not pair.has_subject or (one_setting and not is_explained):
+        return Verdict.DOUBT
+    return Verdict.RELATIVE
+
+
+def _show_other_insects(pair: Comparison, objects: list[Change]) -> bool:
+    central = sum(change.body for change in objects if not change.is_marginal)
+    another_subject = central > _SUBJECT_AREA and pair.likeness < _SEE_THROUGH_LIKENESS
+    one_left_one_came = not pair.has_subject and sum(change.body > 0 for change in objects) >= 2
+    return another_subject or one_left_one_came or (bool(objects) and pair.framing.taken_apart)
+
+
+def _adds_nothing(pair: Comparison) -> bool:
+    """If what they share is only a ruler, the insect is in the rest: then there must be no rest."""
+    least = _COPY_SHARE_OF_DROPPED if pair.has_subject else _WHOLE
+    return (
+        not pair.framing.taken_apart
+        and pair.likeness >= _COPY_LIKENESS
+        and pair.share_of_later >= least
+        and pair.share_of_earlier >= _COPY_SHARE_OF_KEPT
     )
 
 
-def _decide(
-    found: list[Change], alike, of_earlier, of_later, same_view, same_size, apart
-) -> Verdict:
-    objects = [change for change in found if not change.is_writing]
-    central = sum(change.area for change in objects if not change.is_marginal)
-    if alike < _RELATIVE_LIKENESS:
-        return Verdict.BACKGROUND if same_view else Verdict.UNRELATED
-    if central > _SUBJECT_AREA or (apart and objects):
-        return Verdict.BACKGROUND
-    if central or (objects and (same_view or same_size)):
-        return Verdict.DOUBT
-    covered = of_later >= _COPY_SHARE_OF_DROPPED and of_earlier >= _COPY_SHARE_OF_KEPT
-    if apart or alike < _COPY_LIKENESS or not covered:
-        return Verdict.RELATIVE
-    return Verdict.MARKED_COPY if objects else Verdict.COPY
+def _are_timed_frames(framing: Framing) -> bool:
+    """Of a fixed camera. If they show the same insect, they are in one visit and need no link."""
+    return framing.taken_apart and framing.same_view and framing.same_size
 
 
-def _placed(earlier: Facts, later: Facts) -> np.ndarray | None:
-    transform = align(earlier.fingerprint, later.fingerprint)
-    if transform is None:
-        return None
-    # Two frames of a fixed camera. If they show the same insect, they are in one visit.
-    two_frames = earlier.size == later.size and _taken_apart(earlier, later)
-    return None if two_frames and _is_same_view(transform) else transform
+def _is_writing(change: Change) -> bool:
+    return change.length >= _WRITING_LENGTH and change.strokes >= _WRITING_STROKES
 
 
-def _taken_apart(a: Facts, b: Facts) -> bool:
-    """Whether one clock timed both, and no clock gives both the same time."""
-    clocks = {clock for clock, _ in a.moments} & {clock for clock, _ in b.moments}
-    return bool(clocks) and a.moments.isdisjoint(b.moments)
-
-
-def _is_same_view(transform: np.ndarray) -> bool:
-    corners = np.array([[0, 1, 0, 1], [0, 0, 1, 1], [1, 1, 1, 1]])
-    return bool(np.abs(transform @ corners - corners).max() < _SAME_VIEW)
+def _is_logo(change: Change, pair: Comparison) -> bool:
+    """The more the framing is a camera's own, the less is put down to an edit."""
+    framing = pair.framing
+    if not change.is_marginal or not pair.has_subject or framing.same_size:
+        return False
+    return change.strokes >= _LOGO_STROKES or not (framing.same_view or framing.same_scale)

@@ -1,0 +1,132 @@
+"""Measures how two photos compare. `pipeline.dedupe.verdict` says what the measures mean."""
+
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+
+from pipeline.dedupe.align import align
+from pipeline.dedupe.changes import Change, changes
+from pipeline.dedupe.overlay import overlay, shrink
+from pipeline.stored import StoredPhoto
+
+# Photos are compared at this long side, or larger where that would blur a small insect away.
+_SIDE = 250
+_MOST_SHRINKING = 3.2
+_SWAY = 0.05  # How far a fixed camera may move, as a share of its frame.
+_SAME_SCALE = 0.02
+_CLEAR_DETAIL = 4  # Levels.
+_SUBJECT_DETAIL = 0.2  # The share of the middle ninth that must have it.
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What is known of a photo without decoding it."""
+
+    fingerprint: np.void
+    size: tuple[int, int]  # Of the original.
+    moments: frozenset[tuple[str, str]]  # When it was taken, by each clock that says so.
+
+
+@dataclass(frozen=True)
+class Photo:
+    facts: Facts
+    stored: StoredPhoto
+    _decoded: dict[int, np.ndarray] = field(default_factory=dict)
+
+    def pixels(self, side: int) -> np.ndarray:
+        """With this long side, but never enlarged."""
+        side = min(side, max(self.facts.size))
+        if side not in self._decoded:
+            image = self.stored.content(at_least=side)
+            size = np.array(image.size) * min(1, side / max(image.size))
+            self._decoded[side] = shrink(np.asarray(image), size)
+        return self._decoded[side]
+
+
+@dataclass(frozen=True)
+class Framing:
+    """How two photos lie on each other."""
+
+    same_view: bool  # Corner on corner.
+    same_size: bool
+    same_scale: bool  # A thing has as many pixels in one as in the other.
+    taken_apart: bool  # One clock timed both, and no clock gives both the same time.
+
+
+@dataclass(frozen=True)
+class Comparison:
+    framing: Framing
+    share_of_earlier: float
+    share_of_later: float
+    likeness: float  # The correlation of their detail.
+    has_subject: bool  # They have something in common in the middle, not just a plain sheet.
+    changes: list[Change]
+
+
+def frame(earlier: Facts, later: Facts) -> tuple[np.ndarray, Framing] | None:
+    """The map from places in `earlier` to places in `later`, if there is one, and what it tells."""
+    transform = align(earlier.fingerprint, later.fingerprint)
+    if transform is None:
+        return None
+    corners = np.array([[0, 1, 0, 1], [0, 0, 1, 1], [1, 1, 1, 1]])
+    area = np.linalg.det(transform) * np.prod(later.size) / np.prod(earlier.size)
+    clocks = {clock for clock, _ in earlier.moments} & {clock for clock, _ in later.moments}
+    return transform, Framing(
+        same_view=bool(np.abs(transform @ corners - corners).max() < _SWAY),
+        same_size=earlier.size == later.size,
+        same_scale=bool(abs(area - 1) < 2 * _SAME_SCALE),
+        taken_apart=bool(clocks) and earlier.moments.isdisjoint(later.moments),
+    )
+
+
+def compare(
+    earlier: Photo, later: Photo, transform: np.ndarray, framing: Framing
+) -> Comparison | None:
+    """None if they have next to nothing in common."""
+    side = max(_SIDE, round(max(*earlier.facts.size, *later.facts.size) / _MOST_SHRINKING))
+    first, second = earlier.pixels(side), later.pixels(side)
+    # In the frame of the coarser photo, since only the finer can be made to look like the other.
+    swap = abs(np.linalg.det(transform)) * second.size > first.size
+    pair = (
+        overlay(first, second, np.linalg.inv(transform))
+        if swap
+        else overlay(second, first, transform)
+    )
+    if pair is None:
+        return None
+    shares = (
+        (pair.share_of_below, pair.share_of_above)
+        if swap
+        else (pair.share_of_above, pair.share_of_below)
+    )
+    found, strokes = changes(pair)
+    # Writing all over a photo should not hide how alike the rest is.
+    clear = pair.shared & 1 - strokes
+    details = [_detail(pixels, clear) for pixels in (pair.below, pair.above)]
+    return Comparison(framing, *shares, _likeness(*details), _has_subject(*details), found)
+
+
+def _detail(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """Grey levels without their slow changes, at half size. Nothing outside the mask counts."""
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) * mask
+    weight, total = (cv2.blur(x.astype(np.float32), (3, 3))[::2, ::2] for x in (mask, grey))
+    slow = cv2.blur(total, (11, 11)) / cv2.blur(weight, (11, 11)).clip(1e-3)
+    return total - slow * weight
+
+
+def _likeness(a: np.ndarray, b: np.ndarray) -> float:
+    a, b = _evenly_weighted(a.ravel()), _evenly_weighted(b.ravel())
+    return float(a @ b / max(1e-6, np.sqrt((a @ a) * (b @ b))))
+
+
+def _has_subject(a: np.ndarray, b: np.ndarray) -> bool:
+    middle = tuple(slice(side // 3, side - side // 3) for side in a.shape)
+    return bool((a[middle] * b[middle] > _CLEAR_DETAIL**2).mean() > _SUBJECT_DETAIL)
+
+
+def _evenly_weighted(levels: np.ndarray) -> np.ndarray:
+    """Without the noise of a plain sheet, and clipped so that no frame or watermark decides alone."""
+    levels = levels - levels.clip(-1, 1)
+    limit = 4 + 1.5 * np.abs(levels).mean()
+    return levels.clip(-limit, limit)

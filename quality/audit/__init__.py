@@ -1,0 +1,1 @@
+"""`pestline audit`: the first three stages on any folder, without a workspace."""

@@ -1,0 +1,51 @@
+"""Tells from a folder's contents how its photos are labelled and split."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from pipeline.errors import PestlineError
+from pipeline.params import Source
+from pipeline.sources import ip102
+from pipeline.sources.layout import is_archive, litter
+
+_SPLIT_NAMES = {
+    "train": ("train", "training"),
+    "val": ("val", "valid", "validation", "dev"),
+    "test": ("test", "testing"),
+}
+_SPLITS = {name: split for split, names in _SPLIT_NAMES.items() for name in names}
+_BY_SPLIT = "*/{label}"
+
+
+def recognise(folder: Path) -> Source:
+    if not folder.is_dir():
+        remedy = "name the folder that holds it" if folder.exists() else "check its name"
+        raise PestlineError(f"{folder} is not a folder: {remedy}.")
+    uri = str(folder.resolve())
+    found = [path for path in folder.iterdir() if not litter(path.name)]
+    if not found:
+        raise PestlineError(f"{folder} is empty: name a folder that holds photos.")
+    if _is_ip102(folder, found):
+        return Source(uri=uri, kind="ip102", licence=ip102.LICENCE)
+    has_splits = any(
+        _SPLITS.get(path.name.casefold()) == "train" for path in found if path.is_dir()
+    )
+    return Source(uri=uri, layout=_BY_SPLIT if has_splits else "{label}")
+
+
+def given_splits(manifest: pd.DataFrame, source: Source) -> pd.Series:
+    """The split that the folder itself gives each row, if any."""
+    if source.layout == _BY_SPLIT:
+        return manifest.key.str.split("/").str[0].str.casefold().map(_SPLITS).astype("str")
+    return manifest.official_split
+
+
+def _is_ip102(folder: Path, found: list[Path]) -> bool:
+    """Other data sets have a `classes.txt` too, so IP102's lists or its archive must be there."""
+    if any(path.name.casefold().startswith("ip102") and is_archive(path.name) for path in found):
+        return True
+    lists = [*folder.glob("train.txt"), *folder.glob("*/train.txt")]
+    laid_out = any((path.parent / "images").is_dir() for path in lists)
+    named = any(path.parent.resolve().name.casefold().startswith("ip102") for path in lists)
+    return named or (laid_out and (folder / ip102.CLASSES).exists())
