@@ -1,5 +1,7 @@
 """The `pestline` command."""
 
+import atexit
+import gc
 import logging
 import sys
 from importlib import import_module
@@ -24,6 +26,9 @@ for name in ("running", "releases", "photos", "curate", "model"):
 
 
 def main() -> None:
+    # Collecting garbage while large libraries load, and again at exit, is a fifth of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False

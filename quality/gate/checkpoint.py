@@ -7,7 +7,6 @@ from typing import Any
 
 import great_expectations as gx
 import pandas as pd
-from great_expectations.checkpoint import UpdateDataDocsAction
 from great_expectations.data_context.types.base import (
     DataContextConfig,
     InMemoryStoreBackendDefaults,
@@ -40,7 +39,6 @@ def run_checkpoint(
     checkpoint = gx.Checkpoint(
         name="gate",
         validation_definitions=definitions,
-        actions=[UpdateDataDocsAction(name="data docs")],
         result_format={
             "result_format": "SUMMARY",
             "unexpected_index_column_names": ["name"],
@@ -49,6 +47,8 @@ def run_checkpoint(
         },
     )
     outcome = context.checkpoints.add(checkpoint).run()
+    # Once for all tables: as a checkpoint's action, it compiles its templates again for each.
+    context.build_data_docs(build_index=False)
     results = {
         result.expectation_config.description: result
         for validation in outcome.run_results.values()
@@ -68,6 +68,7 @@ def _context(site: Path) -> Any:
             "gate": {
                 "class_name": "SiteBuilder",
                 "show_how_to_buttons": False,
+                "site_section_builders": {"expectations": "None", "profiling": "None"},
                 "store_backend": {
                     "class_name": "TupleFilesystemStoreBackend",
                     "base_directory": str(site),

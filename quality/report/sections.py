@@ -67,8 +67,8 @@ def examples(manifest: pd.DataFrame, store: Store) -> dict[str, list[Example]]:
     photos = one_row_a_photo(manifest)
 
     def newest(status: Status) -> pd.DataFrame:
-        rows = photos[photos.status == status].assign(night=store.photos.first_night)
-        return rows.dropna(subset="night").nlargest(_EXAMPLES, "night")
+        rows = photos[photos.status == status].join(store.photos.first_night, how="inner")
+        return rows.nlargest(_EXAMPLES, "first_night")
 
     def pictures(*ids: str) -> list[str]:
         return [thumbnail(place) for place in store.locate(ids)]

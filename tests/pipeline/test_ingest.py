@@ -72,6 +72,12 @@ def test_every_file_has_a_row_and_a_reason(site):
         assert reason in manifest.reason[key]
 
 
+@pytest.mark.parametrize("key", ["empty.jpg", "labels.csv"])
+def test_a_source_without_one_readable_photo_assembles(site, key):
+    site.upload(key, "file,label\n")
+    assert site.assemble().reason.notna().to_dict() == {key: True}
+
+
 def test_poor_photos_are_flagged_but_kept(site):
     sheet = Image.new("RGB", (1600, 1200), (200, 200, 190))
     sheet.paste((40, 30, 20), (800, 600, 830, 612))
