@@ -11,6 +11,7 @@ from pydantic import Field
 from pipeline.errors import PestlineError
 from pipeline.progress import log
 from pipeline.taxonomy import Taxonomy
+from pipeline.versions.history import releases
 from pipeline.workspace import Workspace
 from training.field import FieldModel, Prediction
 from training.record import FIELD_MODEL
@@ -20,6 +21,7 @@ Loaded = TypeVar("Loaded")
 
 class Answer(Prediction):
     model: str = Field(description="The model's version: the id in its card and `model.json`.")
+    release: str | None = Field(description="Its tag, such as `model-v3`. Null until it has one.")
     advice: str | None = Field(description="From taxonomy.csv. Null if `unknown`, or if none.")
 
 
@@ -39,7 +41,7 @@ class Watched(Generic[Loaded]):
             try:
                 self._stamp = stamp
                 self._value = self._load(self._path)
-                log.info("Loaded the new %s.", self._path.name)
+                log.info("Loaded %s again.", self._path.name)
             except (PestlineError, OSError) as error:
                 log.warning("Going on with the last %s: %s", self._path.name, error)
             finally:
@@ -57,10 +59,18 @@ class Adviser:
     def __init__(self, workspace: Workspace) -> None:
         self.model = Watched(workspace.current / FIELD_MODEL, FieldModel)
         self._taxonomy = Watched(workspace.taxonomy, Taxonomy.load)
+        self._tags = Watched(workspace.root / ".git/refs/tags", lambda _: _tags_by_id(workspace))
 
     def answer(self, photo: bytes) -> Answer:
         model = self.model.get()
         prediction = model.predict(photo)
         # Advice for the nearest class could do harm if the insect is another.
         advice = "" if prediction.unknown else self._taxonomy.get().taxon(prediction.label).advice
-        return Answer(**prediction.model_dump(), model=model.id, advice=advice or None)
+        release = self._tags.get().get(model.id)
+        return Answer(
+            **prediction.model_dump(), model=model.id, release=release, advice=advice or None
+        )
+
+
+def _tags_by_id(workspace: Workspace) -> dict[str | None, str]:
+    return {release.model: release.tag for release in releases(workspace, "model")}

@@ -1,6 +1,5 @@
 """Photos as a model takes them: cached features if its backbone is frozen, otherwise pixels."""
 
-import warnings
 from collections.abc import Iterator
 
 import numpy as np
@@ -15,9 +14,6 @@ from training.features import cached_features, extract, in_shards
 from training.fpnt import Fpnt
 
 BATCH = 1024  # Of features or descriptions, outside training.
-
-# torchvision still ships the only nvJPEG binding that needs no system libraries.
-warnings.filterwarnings("ignore", "The image decoding and encoding", DeprecationWarning)
 
 
 class CachedExamples:

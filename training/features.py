@@ -65,7 +65,7 @@ def cached_features(workspace: Workspace, backbone: Backbone, photos: pd.DataFra
     folder = _root(workspace) / fingerprint
     folder.mkdir(parents=True, exist_ok=True)
     folder.touch()
-    keys = pd.Index(photos.id + "-" + photos.checksum.astype("int64").astype(str))
+    keys = _keys(photos)
     features = torch.empty(len(keys), *backbone.coarse_shape, dtype=torch.float16)
     found = np.zeros(len(keys), dtype=bool)
     for path in sorted(folder.glob("*.npz")):
@@ -78,9 +78,18 @@ def cached_features(workspace: Workspace, backbone: Backbone, photos: pd.DataFra
         for start, values in zip(range(0, len(missing), _SHARD), shards, strict=True):
             rows = missing[start : start + _SHARD]
             features.numpy()[rows] = values
-            _write(workspace, folder, keys[rows], values)
+            keep_features(workspace, fingerprint, photos.iloc[rows], values)
             advance(len(rows))
     return features
+
+
+def keep_features(
+    workspace: Workspace, fingerprint: str, photos: pd.DataFrame, features: np.ndarray
+) -> None:
+    keys = np.array(_keys(photos).tolist(), dtype=bytes)
+    np.savez(buffer := io.BytesIO(), keys=keys, features=features)
+    name = hashlib.sha256(keys.tobytes()).hexdigest()[:16]
+    workspace.write(_root(workspace) / fingerprint / f"{name}.npz", buffer.getvalue())
 
 
 def forget_features(workspace: Workspace) -> None:
@@ -94,6 +103,10 @@ def _root(workspace: Workspace) -> Path:
     return workspace.cache / "features-1"
 
 
+def _keys(photos: pd.DataFrame) -> pd.Index:
+    return pd.Index(photos.id + "-" + photos.checksum.astype("int64").astype(str))
+
+
 def _read(path: Path, keys: pd.Index) -> tuple[np.ndarray, np.ndarray | float]:
     """The positions in `keys` that a file has features for, and those features."""
     try:
@@ -104,13 +117,6 @@ def _read(path: Path, keys: pd.Index) -> tuple[np.ndarray, np.ndarray | float]:
     except (zipfile.BadZipFile, EOFError, KeyError, ValueError):
         path.unlink()  # Damaged. Its photos are computed again.
     return np.empty(0, dtype=int), 0.0
-
-
-def _write(workspace: Workspace, folder: Path, keys: pd.Index, features: np.ndarray) -> None:
-    names = np.array(keys.tolist(), dtype=bytes)
-    np.savez(buffer := io.BytesIO(), keys=names, features=features)
-    name = hashlib.sha256(names.tobytes()).hexdigest()[:16]
-    workspace.write(folder / f"{name}.npz", buffer.getvalue())
 
 
 def _compute(

@@ -9,6 +9,8 @@ from pipeline.errors import PestlineError
 from pipeline.manifest import manifest_hash
 from pipeline.memory import Memory
 from pipeline.predictions import Predictions
+from pipeline.versions import dvc
+from pipeline.versions.release import DATA_STAGES, MODEL_STAGES, release_model
 from quality import validate
 from tests.site import BEETLE, HOPPER, MOTH, WEEVIL
 from training import evaluate, promote, train
@@ -145,13 +147,16 @@ def test_a_rollback_to_nothing_changes_nothing(trained, version, cause):
     assert read(trained.workspace.rollback) == {"format": 1}
 
 
-def test_a_rollback_works_after_a_failed_night_and_holds_until_lifted(trained):
+def test_a_rollback_works_after_a_failed_night_and_holds_until_lifted(trained, monkeypatch):
     workspace, first = trained.workspace, current_files(trained)
     trained.upload_insects(WEEVIL, range(4, 14))
-    trained.pestline("run")
+    night(trained)
+    dvc.commit(workspace, [*DATA_STAGES, *MODEL_STAGES])
+    release_model(workspace)
     assert WEEVIL in Record.read(workspace.current).classes
     trained.set_params(dataset={"min_per_class": 50})
-    trained.pestline("run", fails=True)
+    with pytest.raises(PestlineError, match="gate"):
+        night(trained)
     shutil.rmtree(workspace.candidate)
 
     trained.pestline("rollback")
@@ -163,8 +168,9 @@ def test_a_rollback_works_after_a_failed_night_and_holds_until_lifted(trained):
     assert current_files(trained) == first
 
     trained.pestline("rollback", "--lift")
+    monkeypatch.setattr(promote, "judge", lambda *_: Verdict(promoted=False, reason="Judged."))
     promote.run(workspace)
-    assert WEEVIL in Record.read(workspace.current).classes
+    assert read(workspace.promotion)["reason"] == "Judged."
 
 
 def test_compare_trains_peers_and_fpnt_without_each_part(trained):

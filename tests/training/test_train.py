@@ -8,6 +8,7 @@ import psutil
 import pytest
 import torch
 
+from benchmarks import gpu
 from pipeline.errors import PestlineError
 from quality import validate
 from tests.site import BEETLE, HOPPER, MOTH
@@ -18,6 +19,8 @@ from training.params import TrainParams
 from training.photos import in_split, validated_photos
 from training.record import HEAD, Record
 from training.weights import load_model
+
+pytestmark = pytest.mark.filterwarnings("ignore:The image decoding:DeprecationWarning")
 
 SMALL_PAPER = {"preset": "paper", "backbone": "test_efficientnet", "size": 32, "batch_size": 11}
 
@@ -209,3 +212,14 @@ def test_one_class_is_too_few_to_train_on(site):
 
     with pytest.raises(PestlineError, match="needs two classes"):
         train.run(site.workspace)
+
+
+def test_the_gpu_benchmarks_run_on_a_cpu_at_a_small_size(trained):
+    tiny = {"pretrained": False, "epochs": 1, "size": 32}
+    paper = TrainParams.parse(tiny | {"preset": "paper", "batch_size": 2})
+    accurate = TrainParams.parse(tiny | {"preset": "accurate", "backbone": "test_vit"})
+
+    assert gpu.speed(trained.workspace, paper, steps=1).pestline.endswith("photos/s")
+    assert (
+        "%" in gpu.accuracy(trained.workspace, accurate, TrainParams.load(trained.workspace)).peer
+    )

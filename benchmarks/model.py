@@ -1,0 +1,63 @@
+"""The `nightly` preset on IP102's rice pests: its time, accuracy and speed in the field."""
+
+import shutil
+from pathlib import Path
+
+from benchmarks import field, folds
+from benchmarks.figures import Figure
+from benchmarks.measuring import Cost, measure, new_workspace
+from benchmarks.mosaics import ip102_photos
+from pipeline.runs import Run
+from pipeline.versions.release import MODEL_STAGES
+from pipeline.workspace import Workspace
+from training.params import TrainParams
+from training.record import FIELD_MODEL
+
+
+def run(data: Path, scratch: Path) -> list[Figure]:
+    source = shutil.copytree(data / "ip102-rice", scratch / "ip102", copy_function=shutil.copyfile)
+    late = {path: path.read_bytes() for path in sorted(source.rglob("*.jpg"))[::100]}
+    for path in late:
+        path.unlink()
+    workspace = Workspace(new_workspace(scratch / "rice", "--ip102", source))
+    night, first = _night(workspace)
+    first_model = (workspace.current / FIELD_MODEL).read_bytes()
+    for path, photo in late.items():
+        path.write_bytes(photo)
+    _, again = _night(workspace)
+
+    photos = ip102_photos(data)
+    return [
+        Figure("The whole first night", str(night), target="600 s", met=night.seconds < 600),
+        Figure("Of that, train, evaluate and promote", f"{first:.0f} s", "", "300 s", first < 300),
+        Figure("The same three after 1% new photos", f"{again:.0f} s", "", "45 s", again < 45),
+        field.one_photo(workspace, photos[0]),
+        *accuracy(workspace),
+        field.under_load(workspace, photos[::20], first_model),
+    ]
+
+
+def accuracy(workspace: Workspace) -> list[Figure]:
+    own, baseline = folds.cross_validate(workspace, TrainParams())
+    unknown = folds.leave_classes_out(workspace, TrainParams())
+    return [
+        Figure(
+            f"Top-1 on {len(own):,} photos, by five-fold grouped cross-validation",
+            folds.top1(own),
+            f"Logistic regression: {folds.top1(baseline)}",
+            "Not below it; 63%",
+            own.right.mean() >= max(baseline.right.mean(), 0.63),
+        ),
+        Figure(
+            "`unknown`, with a fifth of the classes left out of each fold",
+            "{new:.0%} of their photos, {known:.0%} of the others; AUROC {auroc:.2f}".format(
+                **unknown
+            ),
+        ),
+    ]
+
+
+def _night(workspace: Workspace) -> tuple[Cost, float]:
+    cost, run = measure(workspace.root, "pestline", "run"), Run.load(workspace)
+    assert run is not None
+    return cost, sum(run.steps[stage].seconds for stage in MODEL_STAGES)
