@@ -29,6 +29,7 @@ def main() -> None:
     # Collecting garbage while large libraries load, and again at exit, is a fifth of a short run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False

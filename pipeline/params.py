@@ -4,6 +4,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.error import MarkedYAMLError
 
 from pipeline.errors import PestlineError
 from pipeline.sources.layout import check_layout
@@ -14,6 +15,11 @@ def read_params(workspace: Workspace) -> dict[str, Any]:
     """The file as DVC reads it: YAML 1.2."""
     try:
         document = YAML(typ="safe", pure=True).load(workspace.params.read_bytes())
+    except MarkedYAMLError as error:
+        raise PestlineError(
+            f"params.yaml: line {error.problem_mark.line + 1} is not YAML ({error.problem}); "
+            "indent with spaces, and put quotes around text that starts with `{` or `*`."
+        ) from None
     except (OSError, YAMLError) as error:
         raise PestlineError(f"params.yaml cannot be read: {' '.join(str(error).split())}") from None
     if not isinstance(document, dict):

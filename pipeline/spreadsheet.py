@@ -67,7 +67,9 @@ def read_table(
                     f"put quotes around text that holds {delimiter!r}"
                 )
             cells += [""] * len(header)
-            found = {field: cells[place].strip() for field, place in columns.items()}
+            found = {
+                field: cells[place].replace("\xa0", " ").strip() for field, place in columns.items()
+            }
             rows.append(Row(number, dict.fromkeys(headers, "") | found))
     except csv.Error as error:
         raise TableError(f"row {number + 1} has a stray or unclosed quote ({error})") from None

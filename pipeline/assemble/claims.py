@@ -85,7 +85,7 @@ def ip102_claims(
 
 
 def _folded(path: str) -> str:
-    path = unicodedata.normalize("NFC", path).casefold().replace("\\", "/")
+    path = unicodedata.normalize("NFKC", path).casefold().replace("\\", "/")
     return posixpath.normpath(path).lstrip("/")
 
 

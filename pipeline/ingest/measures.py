@@ -1,5 +1,7 @@
 """Quality measures of a photo, taken from a small copy. `pipeline.assemble.flags` judges them."""
 
+from typing import Any
+
 import numpy as np
 from PIL import Image
 
@@ -9,7 +11,7 @@ _SIDE = 256  # Averages sensor noise away, and keeps an insect of 1% of the widt
 _RAMP = 5  # Pixels.
 
 
-def measure(image: Image.Image) -> dict[str, float]:
+def measure(image: Image.Image) -> dict[str, Any]:
     """Levels are from 0 to 255."""
     small = scale(image, min(_SIDE, max(image.size)))
     grey = np.asarray(small.convert("L"))

@@ -84,7 +84,7 @@ class Plan:
             return
         try:
             with self.reader.location.open(archive, scratch) as file:
-                id_ = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+                id_ = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
                 file.seek(0)
                 record = self.reader.record(
                     archive, Kind.IGNORED, "an archive; its files have rows"
