@@ -43,9 +43,11 @@ def scheduled_step(workspace: Workspace, name: str, owner: str, data: str | None
         if name == "finish":
             finish(workspace)
             return f"The report: {workspace.latest_report}"
-        if data and not release.pin(workspace, find_release(workspace, data)):
-            log.info("A newer data set has passed the gate, so %s is not trained on.", data)
-            return None
+        if data:
+            with (Run.load(workspace) or Run()).step(workspace, "pin"):
+                if not release.pin(workspace, find_release(workspace, data)):
+                    log.info("A newer data set has passed the gate, so %s is passed over.", data)
+                    return None
         released = take_step(workspace, name).released
     if name == "release-data":
         return next((tag for tag in released if tag.startswith("data")), None)

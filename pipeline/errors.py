@@ -1,6 +1,7 @@
 """Failures that are shown to users as one sentence, without a traceback."""
 
 import errno
+import sqlite3
 
 
 class PestlineError(Exception):
@@ -20,9 +21,15 @@ def explained(error: BaseException) -> PestlineError | None:
     if isinstance(error, PestlineError):
         return error
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        return PestlineError(f"The disk is full ({error.strerror}): free some space and run again.")
+        return _disk_full(error)
+    if isinstance(error, sqlite3.OperationalError) and "disk" in str(error):  # As in DVC's caches.
+        return _disk_full(error)
     if isinstance(error, OSError) and error.errno in (errno.EACCES, errno.EROFS):
         return PestlineError(f"{error.filename} cannot be used ({error.strerror}): grant access.")
     if isinstance(error, MemoryError):
         return PestlineError("Memory ran out: lower `workers.processes`, or free some memory.")
     return None
+
+
+def _disk_full(error: Exception) -> PestlineError:
+    return PestlineError(f"The disk is full or failing ({error}): free some space and run again.")

@@ -10,6 +10,7 @@ import hashlib
 import json
 from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 
@@ -41,20 +42,21 @@ class Memory:
         self._locked = locked_hashes(lock.read_bytes()).get(self._name) if lock.exists() else None
         # Named after the recorded version, so that it explains no difference from any other.
         self._journal = workspace.journals / folder.name / f"{self._locked}.jsonl"
+        self._digests = workspace.cache / f"{folder.name}-digests.jsonl"
         self._check()
 
     def write(self, name: str, data: bytes) -> None:
-        self._note(name, hashlib.md5(data, usedforsecurity=False).hexdigest())
+        md5 = hashlib.md5(data, usedforsecurity=False).hexdigest()
+        self._note(name, md5)
         self._workspace.write(self.folder / name, data)
+        _append(self._digests, [_stamp(self.folder / name), md5])
 
     def remove(self, name: str) -> None:
         self._note(name, None)
         (self.folder / name).unlink(missing_ok=True)
 
     def _note(self, name: str, md5: str | None) -> None:
-        self._journal.parent.mkdir(parents=True, exist_ok=True)
-        with self._journal.open("a") as journal:
-            journal.write(f"\n{json.dumps([name, md5])}")  # A line cut short ends here.
+        _append(self._journal, [name, md5])
 
     def _check(self) -> None:
         found = self._listing()
@@ -63,35 +65,24 @@ class Memory:
                 journal.unlink()
             return
         recorded = self._recorded_listing()
-        written = self._written()
+        written: dict[str, set[str | None]] = defaultdict(set)
+        for name, md5 in _lines(self._journal):
+            written[name].add(md5)
         for name in sorted(found.keys() | recorded.keys()):
             if found.get(name) not in {recorded.get(name), *written[name]}:
                 fault = "missing" if name not in found else "damaged or not the recorded version"
                 raise self._stop(f"{self._name}/{name} is {fault}")
 
-    def _written(self) -> dict[str, set[str | None]]:
-        written: dict[str, set[str | None]] = defaultdict(set)
-        for line in self._journal.read_text().splitlines() if self._journal.exists() else []:
-            if line.endswith("]"):
-                name, md5 = json.loads(line)
-                written[name].add(md5)
-        return written
-
     def _listing(self) -> Listing:
-        """Hashes only the files that changed since they were last hashed."""
-        cache = self._workspace.cache / f"{self.folder.name}-digests.json"
-        known = json.loads(cache.read_bytes()) if cache.exists() else {}
-        digests = {}
+        """Hashes only the files that have changed since they were last hashed."""
+        known = dict(_lines(self._digests))
+        listing = {}
         for path in self.folder.glob("[!.]*"):
-            stat = path.stat()
-            stamp = f"{stat.st_ino}-{stat.st_size}-{stat.st_mtime_ns}-{stat.st_ctime_ns}"
-            if known.get(path.name, [None])[0] == stamp:
-                digests[path.name] = known[path.name]
-            else:
-                digests[path.name] = [stamp, _md5(path) if path.is_file() else ""]
-        if digests != known:
-            self._workspace.write(cache, json.dumps(digests).encode())
-        return {name: md5 for name, (_, md5) in digests.items()}
+            if (stamp := _stamp(path)) not in known:
+                known[stamp] = _md5(path) if path.is_file() else ""
+                _append(self._digests, [stamp, known[stamp]])
+            listing[path.name] = known[stamp]
+        return listing
 
     def _recorded_listing(self) -> Listing:
         if self._locked is None:
@@ -111,6 +102,22 @@ class Memory:
             f"{fault}: restore it with `dvc pull --force` "
             "(or `dvc checkout --force` where there is no remote), then run again."
         )
+
+
+def _append(log: Path, pair: list[str | None]) -> None:
+    log.parent.mkdir(parents=True, exist_ok=True)
+    with log.open("a") as file:
+        file.write(f"\n{json.dumps(pair)}")  # A line that a kill cut short ends here.
+
+
+def _lines(log: Path) -> list[Any]:
+    lines = log.read_text().splitlines() if log.exists() else []
+    return [json.loads(line) for line in lines if line.endswith("]")]
+
+
+def _stamp(path: Path) -> str:
+    stat = path.stat()
+    return f"{stat.st_ino}-{stat.st_size}-{stat.st_mtime_ns}-{stat.st_ctime_ns}"
 
 
 def _md5(path: Path) -> str:

@@ -10,6 +10,7 @@ from PIL import Image
 
 from benchmarks.soak import soak
 from pipeline.errors import PestlineError
+from pipeline.manifest import included
 from pipeline.memory import Memory
 from pipeline.store import Store
 from pipeline.versions import dvc, git
@@ -73,9 +74,11 @@ def test_a_full_disk_is_named_and_the_next_run_goes_on(trained):
 
 
 def test_a_damaged_shard_is_named_and_never_read(trained):
-    shard = next(trained.workspace.store.glob("*.tar"))
+    photo = included(trained.manifest()).id.iloc[0]
+    [place] = Store(trained.workspace.store).locate([photo])
+    shard = place.shard
     with shard.open("r+b") as file:
-        file.seek(2000)
+        file.seek(place.offset + 2000)
         file.write(b"damage")
     lock = trained.workspace.stage_lock.read_bytes()
 
