@@ -3,18 +3,17 @@
 import cv2
 import numpy as np
 
-from pipeline.dedupe.fingerprint import MIRROR, distance
+from pipeline.dedupe.fingerprint import MIRROR, SAME_SKETCH, distance
 
 _MATCH_BITS = 34
 _LEAST_POINTS = 6
 _SLACK = 0.015  # As a share of the photo's sides.
 _PHASH_BITS = 10
-_SKETCH_DISTANCE = 0.4
 
 
 def align(a: np.void, b: np.void) -> np.ndarray | None:
     """The 3×3 affine map from places in `a` to places in `b`, which both run from 0 to 1."""
-    if np.linalg.norm(a["sketch"] - b["sketch"]) < _SKETCH_DISTANCE:
+    if np.linalg.norm(a["sketch"] - b["sketch"]) < SAME_SKETCH:
         return np.eye(3)
     fits = [_fit(a, b, flip) for flip in (np.uint64(0), MIRROR)]
     points, transform = max(fits, key=lambda fit: fit[0])

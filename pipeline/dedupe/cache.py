@@ -1,7 +1,7 @@
 """Fingerprints on disk. Any that is lost is made again from the store."""
 
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -25,8 +25,8 @@ class Fingerprints:
         self._database = sqlite3.connect(path)
         self._database.execute("CREATE TABLE IF NOT EXISTS fingerprints (key PRIMARY KEY, value)")
 
-    def __len__(self) -> int:
-        return len(self._keys)
+    def __iter__(self) -> Iterator[np.void]:
+        return map(self.__getitem__, range(len(self._keys)))
 
     def __getitem__(self, position: int) -> np.void:
         query = "SELECT value FROM fingerprints WHERE key = ?"

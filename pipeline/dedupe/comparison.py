@@ -126,7 +126,7 @@ def _has_subject(a: np.ndarray, b: np.ndarray) -> bool:
 
 
 def _evenly_weighted(levels: np.ndarray) -> np.ndarray:
-    """Without the noise of a plain sheet, and clipped so that no frame or watermark decides alone."""
+    """Without a plain sheet's noise, and clipped so that no frame or watermark decides alone."""
     levels = levels - levels.clip(-1, 1)
     limit = 4 + 1.5 * np.abs(levels).mean()
     return levels.clip(-limit, limit)

@@ -29,6 +29,8 @@ FINGERPRINT = np.dtype(
 )
 # In a mirror image, a key point has the same code with these bits flipped.
 MIRROR = np.uint64(0x5555_5555_5555_5555)
+# Photos whose sketches are closer than this show the same view.
+SAME_SKETCH = 0.4
 
 
 def fingerprint_all(photos: Sequence[StoredPhoto]) -> np.ndarray:

@@ -7,11 +7,11 @@ from typing import TypeVar
 
 from scipy.cluster.hierarchy import DisjointSet
 
+from pipeline.dedupe.comparison import Photo
 from pipeline.dedupe.jobs import CROWD, SHARING_A_VIEW, Rival, judge_all, screen_all
 from pipeline.dedupe.library import Library
 from pipeline.dedupe.links import Relation
 from pipeline.dedupe.search import Index, candidates
-from pipeline.dedupe.comparison import Photo
 from pipeline.dedupe.verdict import Verdict
 from pipeline.progress import progress
 from pipeline.workers import Workers
@@ -30,7 +30,7 @@ def match(
 ) -> list[tuple[int, int, Relation]]:
     """Links, the earlier photo first. `kept_for` has the kept photo of each earlier copy."""
     library.fingerprints.make_missing(workers)
-    pairs = candidates(Index.of(library.fingerprints), first_new).tolist()
+    pairs = candidates(Index.of(library.fingerprints, len(library.ids)), first_new).tolist()
     resembles = _screen(library, pairs, workers)
     kept_for = dict(kept_for)
     verdicts: Verdicts = {}
@@ -39,7 +39,7 @@ def match(
             rivals = {rank: _rivals(resembles[rank], kept_for) for rank in wave}
             for judged in _judge(library, rivals, workers):
                 for rank, found in judged.items():
-                    verdicts[rank] = found = _best_explained(found, kept_for)
+                    verdicts[rank] = found = _without_false_logos(found)
                     originals = [r for r in found if found[r] in _COPIES and r not in kept_for]
                     if originals:
                         kept_for[rank] = min(originals)
@@ -97,8 +97,8 @@ def _judge(
     return workers.map(judge_all, map(job, _batches(ranks, size)))
 
 
-def _best_explained(found: dict[int, Verdict], kept_for: Mapping[int, int]) -> dict[int, Verdict]:
-    """A crop of one frame of a fixed camera is no copy of the next, but for a mark that is a moth."""
+def _without_false_logos(found: dict[int, Verdict]) -> dict[int, Verdict]:
+    """What seems a logo may be a moth, if another photo matches better or many share the view."""
     verdicts = found.values()
     if Verdict.COPY in verdicts or sum(v in SHARING_A_VIEW for v in verdicts) >= 2:
         return {r: Verdict.DOUBT if v is Verdict.MARKED_COPY else v for r, v in found.items()}

@@ -4,15 +4,14 @@ Photos are numbered by rank, and those from `first_new` on are new. No search co
 and each returns a bounded number for a photo, however many photos look alike.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from pipeline.dedupe.cache import Fingerprints
-from pipeline.dedupe.fingerprint import FINGERPRINT, MIRROR, distance
+from pipeline.dedupe.fingerprint import FINGERPRINT, MIRROR, SAME_SKETCH, distance
 
 SEARCHED_POINTS = 64
 
@@ -22,7 +21,6 @@ _POINT_BITS = 22  # Of 128, in which two codes of one point may differ.
 _PHASH_BITS = 8  # Of 64.
 _LEAST_VOTES = 16
 _BY_POINTS, _BY_PHASH, _BY_SKETCH = 6, 2, 3
-_SKETCH_DISTANCE = 0.4
 _QUERIES_AT_ONCE = 2**15
 
 
@@ -36,14 +34,12 @@ class Index:
     counts: np.ndarray  # How many of the codes each photo has.
 
     @classmethod
-    def of(cls, fingerprints: Fingerprints) -> Self:
-        count = len(fingerprints)
+    def of(cls, fingerprints: Iterable[np.void], count: int) -> Self:
         phashes, counts = np.empty(count, np.uint64), np.empty(count, np.int64)
         sketches = np.empty(count, FINGERPRINT["sketch"])
         codes = np.empty((count * SEARCHED_POINTS, 2), np.uint64)
         end = 0
-        for rank in range(count):
-            one = fingerprints[rank]
+        for rank, one in enumerate(fingerprints):
             phashes[rank], sketches[rank] = one["phash"], one["sketch"]
             counts[rank] = searched = min(int(one["count"]), SEARCHED_POINTS)
             codes[end : end + searched] = one["codes"][:searched]
@@ -81,11 +77,12 @@ def _by_phash(phashes: np.ndarray, first_new: int) -> np.ndarray:
 
 def _by_sketch(sketches: np.ndarray, first_new: int) -> np.ndarray:
     """Among a fixed camera's frames, which the others cannot tell apart, this finds the one."""
+    # Approximate, since an exact search in so many dimensions would visit most of the tree.
     distances, found = KDTree(sketches, balanced_tree=False).query(
-        sketches[first_new:], k=2 * _BY_SKETCH, eps=2, distance_upper_bound=3 * _SKETCH_DISTANCE
+        sketches[first_new:], k=2 * _BY_SKETCH, eps=4, distance_upper_bound=SAME_SKETCH
     )
     new = np.broadcast_to(np.arange(first_new, len(sketches))[:, None], found.shape)
-    close = (distances < _SKETCH_DISTANCE) & (found != new)
+    close = (distances < SAME_SKETCH) & (found != new)
     pairs = _packed(np.maximum(new, found)[close], np.minimum(new, found)[close])
     pairs, first = np.unique(pairs, return_index=True)
     return _best(pairs, -distances[close][first], _BY_SKETCH)
@@ -106,7 +103,6 @@ def _close_codes(
             table, table_owners = codes.take(order, axis=0), owners[order]
             for flip in flips:
                 wanted, queries = _sorted(codes[start:, word] ^ flip, turn)
-                found = []
                 for at in range(0, len(queries), _QUERIES_AT_ONCE):
                     part = slice(at, at + _QUERIES_AT_ONCE)
                     asking = start + queries[part]
@@ -115,8 +111,7 @@ def _close_codes(
                     apart = distance(table.take(near, axis=0), codes.take(asking, axis=0) ^ flip)
                     new, other = np.broadcast_arrays(owners[asking], table_owners[near])
                     hit = (apart <= bits) & (other < new)
-                    found.append((_packed(new[hit], other[hit]), bits + 1 - apart[hit]))
-                yield from found
+                    yield _packed(new[hit], other[hit]), bits + 1 - apart[hit]
 
 
 def _sorted(words: np.ndarray, turn: int) -> tuple[np.ndarray, np.ndarray]:

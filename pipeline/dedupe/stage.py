@@ -1,5 +1,6 @@
 """Match new photos against all photos, and record the verified pairs."""
 
+import sqlite3
 from collections import Counter
 from contextlib import closing
 
@@ -8,6 +9,7 @@ import pandas as pd
 from pipeline.assemble.copies import choose_copies
 from pipeline.assemble.flags import BLANK_SPREAD
 from pipeline.dedupe.links import Ledger, Link, Relation, read_links
+from pipeline.errors import PestlineError
 from pipeline.memory import Memory
 from pipeline.params import WorkersParams
 from pipeline.progress import log
@@ -59,7 +61,14 @@ def _match(
     names = ids.tolist()
     ranks = {id_: rank for rank, id_ in enumerate(names)}
     kept_for = {ranks[copy]: ranks[kept] for copy, kept in copy_of.items()}
-    library = Library(store, ids, workspace.cache / f"fingerprints-{stage_version('dedupe')}.db")
-    with closing(library.fingerprints):
-        found = match(library, len(old), kept_for, workers)
+    cache = workspace.cache / f"fingerprints-v{stage_version('dedupe')}.db"
+    try:
+        library = Library(store, ids, cache)
+        with closing(library.fingerprints):
+            found = match(library, len(old), kept_for, workers)
+    except sqlite3.DatabaseError as error:
+        raise PestlineError(
+            f"{workspace.relative(cache)} cannot be used ({error}): "
+            "make room on the disk, or delete that file, which the next run makes again."
+        ) from None
     return [Link(names[a], names[b], relation) for a, b, relation in found]

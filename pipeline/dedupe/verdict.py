@@ -5,12 +5,20 @@ from enum import Enum, auto
 from pipeline.dedupe.changes import Change
 from pipeline.dedupe.comparison import Comparison, Facts, Framing, Photo, compare, frame
 
-_COPY_LIKENESS, _RELATIVE_LIKENESS = 0.9, 0.75
-_COPY_SHARE_OF_DROPPED, _COPY_SHARE_OF_KEPT, _RELATIVE_SHARE = 0.65, 0.5, 0.3
+_COPY_LIKENESS = 0.9
+_RELATIVE_LIKENESS = 0.75
+_SEE_THROUGH_LIKENESS = 0.92  # The detail goes on under a change, so it is a faint mark.
+
+# How much of each photo the two must share.
+_COPY_SHARE_OF_DROPPED = 0.65
+_COPY_SHARE_OF_KEPT = 0.5
+_RELATIVE_SHARE = 0.3
 _WHOLE = 0.9
-_SEE_THROUGH_LIKENESS = 0.92
+
 _SUBJECT_AREA = 0.02  # A central change this large is no blemish, but what the photo is of.
-_WRITING_LENGTH, _WRITING_STROKES, _LOGO_STROKES = 2.5, 4.5, 2.0
+_WRITING_LENGTH = 2.5
+_WRITING_STROKES = 4.5
+_LOGO_STROKES = 2.0
 
 
 class Verdict(Enum):

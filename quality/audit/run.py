@@ -7,6 +7,7 @@ from pipeline.assemble.stage import assemble
 from pipeline.dedupe.stage import dedupe
 from pipeline.errors import PestlineError
 from pipeline.ingest.stage import ingest
+from pipeline.manifest import Status
 from pipeline.params import DatasetParams, IngestParams, WorkersParams
 from pipeline.store import Store
 from pipeline.workers import Workers
@@ -32,6 +33,8 @@ def audit(folder: Path, out: Path) -> list[str]:
             ingest(workspace, {"folder": source}, IngestParams(resize="fit"), workers)
             dedupe(workspace, workers)
         manifest = assemble(workspace, DatasetParams())
+        if (manifest.status == Status.IGNORED).all():
+            raise PestlineError(f"{folder} holds no photo: name a folder that does.")
         findings = Findings(manifest, given_splits(manifest, source))
         page = audit_page(folder.resolve().name, findings, Store(workspace.store))
         workspace.write(out / "audit.csv", findings.as_csv())

@@ -1,0 +1,106 @@
+"""Dedupe on real IP102 photos, beside pHash, CleanVision and a threshold on an embedding."""
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
+from pathlib import Path
+
+import imagehash
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from benchmarks import rice
+from benchmarks.figures import Figure
+from pipeline.manifest import Status
+from pipeline.params import Source
+
+Pairs = Iterable[Sequence[str]]
+
+_AT_LEAST = {"linked": 0.97, "removed": 0.90, "groups ratio": 0.97}
+_AT_MOST = {"wrongly dropped": 0.005, "distinct lost": 0.01, "leak": 0.02}
+_PHASH_BITS = 10  # imagededup's default.
+_COSINE = 0.94  # Where the embedding wrongly drops about as many as the target allows.
+
+
+def run(data: Path, scratch: Path) -> list[Figure]:
+    pairs, paths = rice.reference(data), rice.photos(data)
+    ours = rice.score(pestline(data, scratch), pairs)
+    peers = {
+        name: rice.score(_as_result(paths, find(paths)), pairs) for name, find in PEERS.items()
+    }
+    return [
+        Figure(
+            f"Dedupe on IP102's rice pests: {measure}",
+            f"{value:.4f}",
+            ", ".join(f"{name} {scores[measure]:.4f}" for name, scores in peers.items()),
+            f"≥ {_AT_LEAST[measure]}" if measure in _AT_LEAST else f"≤ {_AT_MOST[measure]}",
+            meets_target(measure, value),
+        )
+        for measure, value in ours.items()
+    ]
+
+
+def meets_target(measure: str, value: float) -> bool:
+    return bool(_AT_LEAST.get(measure, 0) <= value <= _AT_MOST.get(measure, np.inf))
+
+
+def pestline(data: Path, scratch: Path) -> pd.DataFrame:
+    rows = rice.deduplicated(Source(uri=str(data / "ip102-rice"), kind="ip102"), scratch)
+    kept = rows[rows.status != Status.COPY]
+    return rows.assign(
+        kept=rows.copy_of.fillna(rows.id).map(pd.Series(kept.index, kept.id)),
+        split=rows.split.where(rows.status == Status.INCLUDED),
+    )
+
+
+def _as_result(paths: list[Path], pairs: Pairs) -> pd.DataFrame:
+    """As a peer is used: keep one of each connected set, and split the rest at random."""
+    kept = rice.connected((path.name for path in paths), pairs)
+    splits = np.random.default_rng(0).choice(
+        ["train", "val", "test"], len(kept), p=[0.75, 0.1, 0.15]
+    )
+    result = pd.DataFrame({"kept": kept, "group": kept, "split": splits})
+    return result.assign(split=result.split.where(kept == kept.index))
+
+
+def _named(paths: list[Path], close: np.ndarray) -> Pairs:
+    return [(paths[a].name, paths[b].name) for a, b in np.argwhere(close)]
+
+
+def _phash(paths: list[Path]) -> Pairs:
+    hashes = np.array([int(str(imagehash.phash(Image.open(p))), 16) for p in paths], np.uint64)
+    return _named(paths, np.bitwise_count(hashes[:, None] ^ hashes) <= _PHASH_BITS)
+
+
+def _cleanvision(paths: list[Path]) -> Pairs:
+    from cleanvision import Imagelab
+
+    kinds = ["exact_duplicates", "near_duplicates"]
+    lab = Imagelab(filepaths=list(map(str, paths)), verbose=False)
+    lab.find_issues({kind: {} for kind in kinds}, verbose=False)
+    sets = [found for kind in kinds for found in lab.info[kind]["sets"]]
+    return [pair for found in sets for pair in pairwise(Path(path).name for path in found)]
+
+
+def _embedding(paths: list[Path]) -> Pairs:
+    import timm
+    import torch
+
+    name = "vit_small_patch14_dinov2.lvd142m"
+    model = timm.create_model(name, pretrained=True, img_size=224).eval()
+    config = timm.data.resolve_model_data_config(model) | {"input_size": (3, 224, 224)}
+    prepare = timm.data.create_transform(**config | {"crop_mode": "squash"})
+    batches = (
+        torch.stack([prepare(Image.open(path).convert("RGB")) for path in paths[at : at + 32]])
+        for at in range(0, len(paths), 32)
+    )
+    with torch.inference_mode():
+        vectors = torch.nn.functional.normalize(torch.cat([model(batch) for batch in batches]))
+    return _named(paths, (vectors @ vectors.T).numpy() > _COSINE)
+
+
+PEERS: dict[str, Callable[[list[Path]], Pairs]] = {
+    "pHash": _phash,
+    "CleanVision": _cleanvision,
+    "DINOv2-S": _embedding,
+}

@@ -1,0 +1,85 @@
+"""Neighbour search at 75,000 and 750,000 photos: its time, memory and recall.
+
+Real photos and their edited copies are hidden among generated fingerprints. These are made of key
+points from other real photos, with one bit in eight flipped, so they cluster as real ones do.
+"""
+
+import multiprocessing
+import random
+import resource
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from benchmarks.edits import EDITS
+from benchmarks.figures import Figure
+from benchmarks.rice import lone_photos
+from pipeline.dedupe.fingerprint import fingerprint
+from pipeline.dedupe.search import SEARCHED_POINTS, Index, candidates
+
+_SIZES = (75_000, 750_000)
+_PAIRS = 400
+
+
+def run(data: Path, scratch: Path) -> list[Figure]:
+    rng = random.Random(0)
+    paths = lone_photos(data)
+    photos = [Image.open(path).convert("RGB") for path in paths[:_PAIRS]]
+    copies = [EDITS[number % len(EDITS)](photo, rng) for number, photo in enumerate(photos)]
+    planted = Index.of(map(fingerprint, photos + copies), 2 * _PAIRS)
+    others = (fingerprint(Image.open(path)) for path in paths[_PAIRS:])
+    pool = Index.of(others, len(paths) - _PAIRS).codes
+
+    results = []
+    for size in _SIZES:  # Each in a new process, whose peak memory is its own.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            results.append(process.submit(_search, planted, pool, size).result())
+    (small, _, small_recall), (large, memory, large_recall) = results
+    return [
+        Figure(
+            "Neighbour search, 750,000 photos against 75,000",
+            f"{large / small:.1f} times ({large:.0f} s, {small:.1f} s)",
+            target="at most 15 times",
+            met=large / small <= 15,
+        ),
+        Figure("Neighbour search, memory", f"{memory:.1f} GB", target="under 8 GB", met=memory < 8),
+        Figure(
+            "Neighbour search, recall of edited copies",
+            f"{small_recall:.1%} at 75,000, {large_recall:.1%} at 750,000",
+        ),
+    ]
+
+
+def _search(planted: Index, pool: np.ndarray, size: int) -> tuple[float, float, float]:
+    """Seconds, gigabytes and recall."""
+    generated = size - 2 * _PAIRS
+    index = _hidden_among(planted, pool, generated)
+    start = time.perf_counter()
+    later, earlier = candidates(index, first_new=0).T
+    seconds = time.perf_counter() - start
+    found = (earlier >= generated) & (later == earlier + _PAIRS)
+    unit = 1 if sys.platform == "darwin" else 1024
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+    return seconds, peak / 1e9, found.sum() / _PAIRS
+
+
+def _hidden_among(planted: Index, pool: np.ndarray, count: int) -> Index:
+    rng = np.random.default_rng(0)
+
+    def bits(*shape: int) -> np.ndarray:
+        return rng.integers(2**64, size=shape, dtype=np.uint64)
+
+    codes = pool[rng.integers(len(pool), size=count * SEARCHED_POINTS)]
+    for part in np.array_split(codes, 100):
+        part ^= bits(*part.shape) & bits(*part.shape) & bits(*part.shape)
+    sketches = rng.normal(0, planted.sketches.std(), (count, planted.sketches.shape[1]))
+    return Index(
+        np.concatenate([bits(count), planted.phashes]),
+        np.concatenate([sketches, planted.sketches]),
+        np.concatenate([codes, planted.codes]),
+        np.concatenate([np.full(count, SEARCHED_POINTS), planted.counts]),
+    )

@@ -1,0 +1,107 @@
+"""Links depend on the photos alone, and a night costs only its new photos."""
+
+import shutil
+
+import pytest
+
+from pestline.insects import draw_insect
+from pipeline.dedupe import stage
+from pipeline.dedupe.links import read_links
+from pipeline.errors import PestlineError
+from pipeline.memory import Memory
+from pipeline.params import WorkersParams
+from pipeline.stored import PhotoPlace
+from pipeline.workers import Workers
+from tests.nights import Nights, dropped
+from tests.site import BEETLE
+
+
+def pictures(seeds):
+    photos = {seed: draw_insect(BEETLE, seed) for seed in seeds}
+    return {f"{seed}-{n}.jpg": photos[seed].reduce(n) for seed in seeds for n in (1, 2, 3)}
+
+
+def test_links_are_the_same_for_any_listing_order_shards_and_workers(nights, tmp_path, monkeypatch):
+    photos = pictures(range(5))
+    assert len(dropped(nights.run(photos))) == 10
+    monkeypatch.setattr("pipeline.ingest.plan.SHARD_FILES", 4)
+    with Workers(WorkersParams(processes=3)) as workers:
+        other = Nights(tmp_path / "other", workers)
+        other.run({f"{99 - n}.jpg": photo for n, photo in enumerate(photos.values())})
+    assert other.links() == nights.links()
+
+
+def test_a_store_that_changed_without_a_new_photo_leaves_the_links_as_they_are(nights):
+    photos = pictures([1])
+    nights.run(photos)
+    before = nights.links()
+    nights.run({"again.jpg": photos["1-1.jpg"], "notes.txt": b"hello"}, size=500)
+    assert nights.links() == before
+
+
+def test_a_night_sends_workers_only_its_new_photos_and_what_they_resemble(nights, monkeypatch):
+    nights.run(pictures(range(6)))
+    nights.ingest({"new.jpg": draw_insect(BEETLE, 2).reduce(4)})
+    loaded = set()
+    load = PhotoPlace.load
+    monkeypatch.setattr(PhotoPlace, "load", lambda place: loaded.add(place) or load(place))
+    stage.dedupe(nights.workspace, nights.workers)
+    assert 2 <= len(loaded) <= 4
+
+
+def test_a_lost_cache_changes_no_link(nights, tmp_path):
+    clone = Nights(tmp_path / "clone", nights.workers)
+    for site in (nights, clone):
+        site.run(pictures([1, 2]))
+    shutil.rmtree(clone.workspace.cache)
+    for site in (nights, clone):
+        assert (
+            dropped(site.run({"new.jpg": draw_insect(BEETLE, 2).reduce(4)}))["new.jpg"] == "2-1.jpg"
+        )
+    assert clone.links() == nights.links()
+
+
+def test_a_damaged_cache_is_named_with_a_remedy_that_works(nights):
+    nights.run(pictures([1]))
+    cache = next(nights.workspace.cache.glob("fingerprints-*"))
+    cache.write_bytes(b"damaged" * 1000)
+    with pytest.raises(PestlineError, match=f"{cache.name}.*delete"):
+        nights.run(pictures([2]))
+    cache.unlink()
+    assert len(dropped(nights.run({}))) == 4
+
+
+def test_a_run_that_stopped_between_its_two_files_resumes_to_the_same_links(
+    nights, tmp_path, monkeypatch
+):
+    nights.run(pictures([1, 2]))
+    stopped = Nights(tmp_path / "stopped", nights.workers)
+    write = Memory.write
+
+    def stop_before_the_list(memory, name, data):
+        if name.startswith("photos-"):
+            raise KeyboardInterrupt
+        write(memory, name, data)
+
+    with monkeypatch.context() as patched:
+        patched.setattr(Memory, "write", stop_before_the_list)
+        with pytest.raises(KeyboardInterrupt):
+            stopped.run(pictures([1, 2]))
+    stopped.run({})
+    assert stopped.links() == nights.links()
+
+
+def test_a_new_version_of_the_stage_matches_everything_again(nights, monkeypatch):
+    nights.run(pictures([1]))
+    before = read_links(nights.workspace.links)
+    monkeypatch.setattr(stage, "stage_version", lambda _: 99)
+    nights.run({})
+    assert all("-v99-" in name for name in nights.links())
+    assert read_links(nights.workspace.links).equals(before)
+
+
+def test_damaged_links_stop_the_stage(nights):
+    nights.run(pictures([1]))
+    next(nights.workspace.links.glob("links-*")).write_bytes(b"damaged")
+    with pytest.raises(PestlineError, match="damaged"):
+        nights.run({})
