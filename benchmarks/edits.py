@@ -48,7 +48,7 @@ def watermarked(photo: Image.Image, rng: random.Random) -> Image.Image:
     name = "".join(rng.choices(string.ascii_lowercase, k=rng.randint(5, 9)))
     style = rng.choice(["level", "level", "slanted", "logo"])
     if style == "logo":
-        centre = [side * rng.choice([0.12, 0.88]) for side in photo.size]
+        centre = photo.width * rng.choice([0.12, 0.88]), photo.height * rng.choice([0.12, 0.88])
         draw.circle(centre, min(photo.size) * 0.09, ink)
         draw.text(centre, name[0].upper(), "yellow", font, anchor="mm")
     else:

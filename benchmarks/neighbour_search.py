@@ -55,12 +55,12 @@ def run(data: Path, scratch: Path) -> list[Figure]:
 
 
 def _search(planted: Index, pool: np.ndarray, size: int) -> tuple[float, float, float]:
-    """Seconds, gigabytes and recall."""
+    """Seconds of its one core, gigabytes and recall."""
     generated = size - 2 * _PAIRS
     index = _hidden_among(planted, pool, generated)
-    start = time.perf_counter()
+    start = time.process_time()
     later, earlier = candidates(index, first_new=0).T
-    seconds = time.perf_counter() - start
+    seconds = time.process_time() - start
     found = (earlier >= generated) & (later == earlier + _PAIRS)
     unit = 1 if sys.platform == "darwin" else 1024
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit

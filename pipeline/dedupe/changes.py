@@ -29,9 +29,9 @@ class Change:
     strokes: float  # How many a line along it crosses: one or two for a body.
 
 
-def changes(pair: Overlay) -> tuple[list[Change], np.ndarray]:
+def changes(pair: Overlay, colour_blur: float) -> tuple[list[Change], np.ndarray]:
     """The patches, and a mask of the thin strokes in them."""
-    excess = _excess(pair)
+    excess = _excess(pair, colour_blur)
     strong = (excess > 1).view(np.uint8)
     if cv2.countNonZero(strong) < _LEAST_PIXELS:
         return [], strong
@@ -69,9 +69,9 @@ def _shape(mask: np.ndarray, difference: np.ndarray) -> tuple[float, float]:
     return length / width, float(rise_and_fall / (2 * np.percentile(middle, 95) + 1))
 
 
-def _excess(pair: Overlay) -> np.ndarray:
+def _excess(pair: Overlay, colour_blur: float) -> np.ndarray:
     """For each pixel, how far the photos differ, as a multiple of what an edit could explain."""
-    first, second = (cv2.GaussianBlur(pixels, (3, 3), 0) for pixels in (pair.below, pair.above))
+    first, second = (_softened(pixels, colour_blur) for pixels in (pair.below, pair.above))
     sampled = np.zeros(pair.shared.shape, bool)
     step = max(2, max(sampled.shape) // 60)
     sampled[::step, ::step] = pair.shared[::step, ::step]
@@ -104,6 +104,15 @@ def _excess(pair: Overlay) -> np.ndarray:
         contrast, ringing, moved, _SHARE_OF_RECOLOURING, floor, dtype=cv2.CV_32F
     )
     return _brightest(beyond) * pair.shared / limit
+
+
+def _softened(pixels: np.ndarray, colour_blur: float) -> np.ndarray:
+    soft = cv2.GaussianBlur(pixels, (3, 3), 0)
+    if colour_blur < 1:
+        return soft
+    colours = cv2.cvtColor(cv2.GaussianBlur(pixels, (7, 7), colour_blur), cv2.COLOR_RGB2YCrCb)
+    colours[..., 0] = cv2.cvtColor(soft, cv2.COLOR_RGB2GRAY)
+    return cv2.cvtColor(colours, cv2.COLOR_YCrCb2RGB)
 
 
 def _brightest(pixels: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from pipeline.stored import StoredPhoto
 # Photos are compared at this long side, or larger where that would blur a small insect away.
 _SIDE = 250
 _MOST_SHRINKING = 3.2
+_JPEG_COLOUR_BLUR = 2.5  # Pixels of the original: JPEG keeps colour far less sharp than light.
 _SWAY = 0.05  # How far a fixed camera may move, as a share of its frame.
 _SAME_SCALE = 0.02
 _CLEAR_DETAIL = 4  # Levels.
@@ -100,7 +101,8 @@ def compare(
         if swap
         else (pair.share_of_above, pair.share_of_below)
     )
-    found, strokes = changes(pair)
+    smaller = min(max(earlier.facts.size), max(later.facts.size))
+    found, strokes = changes(pair, colour_blur=_JPEG_COLOUR_BLUR * min(1, side / smaller))
     # Writing all over a photo should not hide how alike the rest is.
     clear = pair.shared & 1 - strokes
     details = [_detail(pixels, clear) for pixels in (pair.below, pair.above)]

@@ -20,7 +20,7 @@ class Rival(NamedTuple):
     kept: int  # The same, or the photo that it is dropped for.
 
 
-def screen_all(job: tuple[Sequence[tuple[int, int]], Mapping[int, Facts]]) -> list[bool]:
+def screen_all(job: tuple[Sequence[list[int]], Mapping[int, Facts]]) -> list[bool]:
     pairs, facts = job
     return [may_be_linked(facts[earlier], facts[later]) for later, earlier in pairs]
 

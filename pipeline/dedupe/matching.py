@@ -108,20 +108,20 @@ def _without_false_logos(found: dict[int, Verdict]) -> dict[int, Verdict]:
 def _links(verdicts: Verdicts, kept_for: Mapping[int, int]) -> Iterator[tuple[int, int, Relation]]:
     """In doubt it is a relative, unless so many photos share the view that it is a background."""
     pairs = [
-        (earlier, later, verdict, kept_for.get(earlier, earlier), kept_for.get(later, later))
+        (earlier, later, verdict)
         for later, found in verdicts.items()
         for earlier, verdict in found.items()
     ]
-    views = DisjointSet(kept for pair in pairs for kept in pair[3:])
-    for _, _, verdict, *kept in pairs:
+    kept = {rank: kept_for.get(rank, rank) for a, b, _ in pairs for rank in (a, b)}
+    views = DisjointSet(kept.values())
+    for earlier, later, verdict in pairs:
         if verdict in SHARING_A_VIEW:
-            views.merge(*kept)
-    for earlier, later, verdict, kept, _ in pairs:
+            views.merge(kept[earlier], kept[later])
+    for earlier, later, verdict in pairs:
+        in_crowd = views.subset_size(kept[earlier]) >= CROWD
         if verdict in _COPIES:
             yield earlier, later, Relation.COPY
-        elif verdict is Verdict.RELATIVE or (
-            verdict is Verdict.DOUBT and views.subset_size(kept) < CROWD
-        ):
+        elif verdict is Verdict.RELATIVE or (verdict is Verdict.DOUBT and not in_crowd):
             yield earlier, later, Relation.RELATIVE
 
 

@@ -70,7 +70,7 @@ def _warp_mask(mask: np.ndarray, matrix: np.ndarray, frame: np.ndarray) -> np.nd
 def _correction(below: np.ndarray, warped: np.ndarray) -> np.ndarray:
     """Key points were placed on a small copy. Following corners at this size is more exact."""
     fixed, moving = (_evened(pixels) for pixels in (below, warped))
-    corners = _corners(np.minimum(*(cv2.absdiff(d, 128) for d in (fixed, moving))))
+    corners = _corners(np.minimum(*(np.abs(grey - np.int16(128)) for grey in (fixed, moving))))
     followed, found, _ = cv2.calcOpticalFlowPyrLK(
         moving, fixed, corners, corners.copy(), winSize=(16, 16), maxLevel=1, criteria=(3, 8, 0.03)
     )

@@ -105,3 +105,17 @@ def test_damaged_links_stop_the_stage(nights):
     next(nights.workspace.links.glob("links-*")).write_bytes(b"damaged")
     with pytest.raises(PestlineError, match="damaged"):
         nights.run({})
+
+
+def test_a_dask_cluster_gives_the_same_links(nights, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    nights.run(pictures([1, 2]))
+    with (
+        distributed.LocalCluster(
+            host="127.0.0.1", n_workers=1, threads_per_worker=2, dashboard_address="127.0.0.1:0"
+        ) as cluster,
+        Workers(WorkersParams(dask_scheduler=cluster.scheduler_address)) as workers,
+    ):
+        remote = Nights(tmp_path / "remote", workers)
+        remote.run(pictures([1, 2]))
+    assert remote.links() == nights.links()
