@@ -4,11 +4,10 @@ import atexit
 import gc
 import logging
 import sys
-from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
+from pestline.commands import curate, model, photos, releases, running
 from pipeline.errors import explained
 from pipeline.progress import log
 
@@ -20,9 +19,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for name in ("running", "releases", "photos", "curate", "model"):
-    if find_spec(f"pestline.commands.{name}"):
-        app.add_typer(import_module(f"pestline.commands.{name}").app)
+for commands in (running, releases, photos, curate, model):
+    app.add_typer(commands.app)
 
 
 def main() -> None:
