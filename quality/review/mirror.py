@@ -17,10 +17,11 @@ from pymongo.collection import Collection
 from pymongo.errors import PyMongoError
 
 from pipeline.decisions import Action, Decision, log_lock, record
-from pipeline.errors import PassingError
+from pipeline.errors import PassingError, PestlineError
 from pipeline.taxonomy import is_label
 from pipeline.workspace import Workspace
 from quality.review.ledger import Ledger, Request
+from quality.review.mongo import URI_VARIABLE
 from quality.review.queues import WORK, Queue, is_closed
 
 Sample = dict[str, Any]
@@ -48,7 +49,12 @@ def request(sample: Sample, action: Action, label: str | None = None) -> Request
 class Mirror(AbstractContextManager["Mirror"]):
     def __init__(self, workspace: Workspace, uri: str) -> None:
         self._workspace = workspace
-        self._client: MongoClient[Sample] = MongoClient(uri, serverSelectionTimeoutMS=10_000)
+        try:
+            self._client: MongoClient[Sample] = MongoClient(uri, serverSelectionTimeoutMS=10_000)
+        except (ValueError, PyMongoError):  # The message may quote a password.
+            raise PestlineError(
+                f"{URI_VARIABLE} is not a MongoDB address: correct or unset it."
+            ) from None
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self._client.close()

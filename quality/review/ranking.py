@@ -5,8 +5,7 @@ import warnings
 import numpy as np
 
 _SECOND_OPINIONS = 1000
-_NEIGHBOURS = 30
-_UNCAST_VOTE = 0.3  # So that the neighbours alone rule out no class.
+_TEMPERATURE = 0.07  # The usual one for a vote of neighbours among unit vectors.
 _CANDIDATES = 10  # For each photo picked. The rest are too certain to be worth comparing.
 _LANDMARKS = 600
 
@@ -16,8 +15,9 @@ def likely_wrong(
 ) -> np.ndarray:
     """The rows whose label cleanlab doubts, the most doubtful first.
 
-    `labels` are column numbers, and `probabilities` must be out-of-fold. The worst cases get a
-    second opinion from their neighbours' labels, which tells a wrong label from a hard photo.
+    `labels` are column numbers, and `probabilities` must be out-of-fold. To tell a wrong label
+    from a hard photo, the worst cases get two more opinions: the labels of their look-alikes, and
+    how often the model confuses those two classes anyway.
     """
     from cleanlab.filter import find_label_issues
 
@@ -30,11 +30,16 @@ def likely_wrong(
             labels, probabilities, return_indices_ranked_by="self_confidence", n_jobs=1
         )
 
+    count = probabilities.shape[1]
+    usual = np.full((count, count), 0.5)  # By predicted class, the share of each label.
+    np.add.at(usual, (probabilities.argmax(axis=1), labels), 1)
+    usual /= usual.sum(axis=1, keepdims=True)
+
     def belief(row: int) -> float:
-        similarity = np.where(groups == groups[row], -np.inf, embeddings @ embeddings[row])
-        nearest = np.argpartition(-similarity, min(_NEIGHBOURS, len(labels) - 1))[:_NEIGHBOURS]
-        votes = np.bincount(labels[nearest], minlength=probabilities.shape[1]) + _UNCAST_VOTE
-        return probabilities[row, labels[row]] * votes[labels[row]] / (probabilities[row] @ votes)
+        weights = np.exp(embeddings @ embeddings[row] / _TEMPERATURE) * (groups != groups[row])
+        votes = np.bincount(labels, weights, count) + np.finfo(float).eps
+        opinions = probabilities[row] * votes * (probabilities[row] @ usual)
+        return opinions[labels[row]] / opinions.sum()
 
     worst, rest = np.split(doubted, [_SECOND_OPINIONS])
     return np.concatenate([worst[np.argsort([belief(row) for row in worst], kind="stable")], rest])

@@ -1,5 +1,6 @@
 """`pestline review`, with the real MongoDB, FiftyOne and Chromium."""
 
+import re
 import shutil
 import signal
 import subprocess
@@ -14,6 +15,7 @@ from playwright.sync_api import expect, sync_playwright
 from pipeline.decisions import read_decisions
 from pipeline.errors import PestlineError
 from pipeline.manifest import last_passed
+from pipeline.workspace import Workspace
 from quality.review.nightly import collect
 from tests.site import BEETLE, HOPPER, MOTH, WEEVIL, free_port, is_listening, wait_for
 
@@ -52,13 +54,19 @@ class Review:
     def __init__(self, process, port):
         self.process = process
         self.address = f"http://127.0.0.1:{port}"
+        self.outside_requests = []
 
     def page(self, browser):
         page = browser.new_page(viewport={"width": 1500, "height": 900})
         page.set_default_timeout(PATIENCE_MS)
+        page.route(re.compile(r"^https?://(?!127\.0\.0\.1:)"), self._stop_request)
         page.goto(self.address)
         click(page, "Dismiss")
         return page
+
+    def _stop_request(self, route):
+        self.outside_requests.append(route.request.url)
+        route.abort()
 
     def status(self, **headers):
         request = urllib.request.Request(self.address, headers=headers)
@@ -115,9 +123,7 @@ def logged(site, count):
 def test_a_relabelled_mistake_reaches_the_next_release(trained, browser):
     with reviewing(trained, "first") as review, samples(trained) as collection:
         page, other = review.page(browser), review.page(browser)
-        reached = []
-        page.on("response", lambda response: reached.append(response.url))
-        page.reload()
+        page.reload()  # The panel must survive it.
         mistakes = list(collection.find({"queue": "Misclassified"}).sort("place"))
         expect(page.get_by_role("button", name=f"Misclassified ({len(mistakes)})")).to_be_visible()
         mistake = mistakes[0]
@@ -164,8 +170,7 @@ def test_a_relabelled_mistake_reaches_the_next_release(trained, browser):
         page.get_by_role("option", name=MOTH).click()
         assert (logged(trained, 5).label, logged(trained, 5).earlier) == (MOTH, WEEVIL)
 
-    assert reached
-    assert all(url.removeprefix("blob:").startswith((review.address, "data:")) for url in reached)
+    assert review.outside_requests == []
     assert "data-v2" in trained.tags()
     assert last_passed(trained.workspace).set_index("id").label[decision.id] == third
     assert decision.id in trained.command("git", "show", "data-v2:curation/decisions.jsonl").stdout
@@ -217,3 +222,22 @@ def test_nothing_is_lost_and_nothing_is_left_running(site):
         )
     assert third.process.returncode == 0
     assert not is_listening(port)
+
+
+def test_the_users_own_mongodb_serves_and_a_night_collects_from_it(site, tmp_path, monkeypatch):
+    site.upload_insects(BEETLE, [0])
+    site.assemble()
+    with mongo.database(Workspace(tmp_path / "elsewhere")) as uri:
+        monkeypatch.setenv(mongo.URI_VARIABLE, uri)
+        with reviewing(site, "first") as review:
+            assert review.status() == 200
+        edit = """
+import fiftyone as fo
+sample = fo.load_dataset(fo.list_datasets()[0]).first()
+sample.label.label = "$moth"
+sample.save()
+"""
+        site.command("python", "-c", edit)
+        collect(site.workspace)
+    assert site.assemble().label.tolist() == ["$moth"]
+    assert not site.workspace.review_database.exists()
