@@ -55,7 +55,7 @@ def speed(workspace: Workspace, params: TrainParams, steps: int) -> Figure:
 
 def accuracy(workspace: Workspace, accurate: TrainParams, nightly: TrainParams) -> Figure:
     own, peer = (folds.cross_validate(workspace, params)[0] for params in (accurate, nightly))
-    met = own.right.mean() >= peer.right.mean() + 0.03
+    met = bool(own.right.mean() >= peer.right.mean() + 0.03)
     return Figure(
         _ACCURACY,
         folds.top1(own),

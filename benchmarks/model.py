@@ -46,7 +46,7 @@ def accuracy(workspace: Workspace) -> list[Figure]:
             folds.top1(own),
             f"Logistic regression: {folds.top1(baseline)}",
             "Not below it; 63%",
-            own.right.mean() >= max(baseline.right.mean(), 0.63),
+            bool(own.right.mean() >= max(baseline.right.mean(), 0.63)),
         ),
         Figure(
             "`unknown`, with a fifth of the classes left out of each fold",

@@ -56,8 +56,13 @@ def run_service(workspace: Workspace, host: str, port: int) -> None:
             f"set {_TOKEN} to a long secret, or leave out --host."
         )
     app = create_app(Adviser(workspace), token)
-    log.info("Serving on http://%s:%d, with its manual at /docs. Ctrl-C stops it.", host, port)
-    uvicorn.run(app, host=host, port=port, log_level="warning")
+    log.info("Starting on http://%s:%d, with its manual at /docs. Ctrl-C stops it.", host, port)
+    try:
+        uvicorn.run(app, host=host, port=port, log_level="warning")
+    except SystemExit:  # uvicorn has logged why.
+        raise PestlineError(
+            f"The service cannot listen on {host}:{port}: choose another --port or --host."
+        ) from None
 
 
 def create_app(adviser: Adviser, token: str | None) -> FastAPI:

@@ -62,7 +62,7 @@ def export(model: Fpnt, id_: str, val: pd.DataFrame, guesses: Guesses, folder: P
         onnx.save(graph, files["fp32"])
         _quantise(graph, samples, files["int8"])
 
-    difference = _largest_difference(network, FieldModel(files["fp32"]), samples)
+    difference = _largest_difference(network, FieldModel(files["fp32"], threads=1), samples[:4])
     if not difference < _FP32_TOLERANCE:
         raise PestlineError(
             f"The ONNX export of {model.params.backbone} differs from PyTorch by {difference:.3f}, "

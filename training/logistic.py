@@ -1,46 +1,59 @@
 """Logistic regression on standardised features: the baseline, and where the experts start."""
 
-import warnings
+import copy
+import math
 
-import numpy as np
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import log_loss
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
 
-# scikit-learn's C times the number of features, so that one value suits any backbone.
+# The inverse strength of the L2 penalty times the number of features, so that one value suits any
+# backbone.
 _USUAL = 4.0
 _TRIED = (1.0, 2.0, 4.0, 8.0, 16.0, 64.0)
 
-
-def linear_layer(features: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Weights (classes × features) and biases. Every class must be among `targets`."""
-    return _layer(_fit(LogisticRegression(), _USUAL, features, targets))
+Labelled = tuple[Tensor, Tensor]  # Features, and class numbers.
 
 
-def best_linear_layer(
-    train: np.ndarray, train_targets: np.ndarray, val: np.ndarray, val_targets: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The same, with the regularisation that is best on `val`."""
-    regression = LogisticRegression(warm_start=True)
-    layers: dict[float, tuple[np.ndarray, np.ndarray]] = {}
+def regression(train: Labelled, classes: int) -> nn.Linear:
+    return _fit(_zeros(train[0].shape[1], classes), train, _USUAL)
+
+
+def best_regression(train: Labelled, val: Labelled, classes: int) -> nn.Linear:
+    """With the penalty that is best on `val`."""
+    best, least = _zeros(train[0].shape[1], classes), math.inf
     for freedom in _TRIED:
-        _fit(regression, freedom, train, train_targets)
-        loss = log_loss(val_targets, regression.predict_proba(val), labels=regression.classes_)
-        if layers and loss > min(layers):
+        layer = _fit(copy.deepcopy(best), train, freedom)
+        if (loss := F.cross_entropy(layer(val[0]), val[1]).item()) > least:
             break
-        layers[loss] = _layer(regression)
-    return layers[min(layers)]
+        best, least = layer, loss
+    return best
 
 
-def _fit(
-    regression: LogisticRegression, freedom: float, features: np.ndarray, targets: np.ndarray
-) -> LogisticRegression:
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return regression.set_params(C=freedom / features.shape[1]).fit(features, targets)
+def _zeros(features: int, classes: int) -> nn.Linear:
+    layer = nn.Linear(features, classes)
+    for values in layer.parameters():
+        nn.init.zeros_(values)
+    return layer
 
 
-def _layer(regression: LogisticRegression) -> tuple[np.ndarray, np.ndarray]:
-    weight, bias = regression.coef_.astype("float32"), regression.intercept_.astype("float32")
-    if len(weight) == 1:  # Of two classes, scikit-learn keeps only the difference.
-        return np.concatenate([-weight, weight]) / 2, np.concatenate([-bias, bias]) / 2
-    return weight, bias
+def _fit(layer: nn.Linear, train: Labelled, freedom: float) -> nn.Linear:
+    """In torch, since NumPy's threads and torch's slow each other down in one process."""
+    features, targets = train
+    penalty = features.shape[1] / (2 * freedom * len(targets))
+    optimiser = torch.optim.LBFGS(
+        layer.requires_grad_().parameters(),
+        max_iter=100,
+        tolerance_grad=1e-4,
+        history_size=10,
+        line_search_fn="strong_wolfe",
+    )
+
+    def loss() -> Tensor:
+        optimiser.zero_grad()
+        value = F.cross_entropy(layer(features), targets) + penalty * layer.weight.square().sum()
+        value.backward()
+        return value
+
+    optimiser.step(loss)
+    return layer.requires_grad_(False)

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import torch
 import torch.nn.functional as F
-from sklearn.decomposition import PCA
 
 from pipeline.workspace import Workspace
 from training import anchors, logistic
@@ -34,15 +33,13 @@ class Probe:
 
     def baseline(self, train: pd.DataFrame, val: pd.DataFrame, test: pd.DataFrame) -> np.ndarray:
         """Logistic regression's probabilities for `test`."""
-        weight, bias = logistic.best_linear_layer(
-            self._of(train).numpy(), self._targets(train), self._of(val).numpy(), self._targets(val)
-        )
-        scores = F.linear(self._of(test), torch.from_numpy(weight), torch.from_numpy(bias))
-        return scores.softmax(dim=1).numpy()
+        classes = len(self._model.classes)
+        layer = logistic.best_regression(self._labelled(train), self._labelled(val), classes)
+        return layer(self._of(test)).softmax(dim=1).numpy()
 
     def out_of_fold(self, train: pd.DataFrame) -> np.ndarray:
         """Probabilities for training photos, from anchors that never saw their group's labels."""
-        pooled, targets = self._of(train), torch.tensor(self._targets(train))
+        pooled, targets = self._labelled(train)
         classes = len(self._model.classes)
         voters = anchors.Anchors(min(len(train), anchors.MOST), pooled.shape[1], classes)
         voters.place(pooled, targets)
@@ -53,12 +50,12 @@ class Probe:
         return (votes * sharpness.float()).softmax(dim=1).numpy()
 
     def embeddings(self) -> np.ndarray:
-        """A short unit vector for each photo."""
-        pca = PCA(min(_EMBEDDING_WIDTH, *self._pooled.shape), random_state=0)
-        return F.normalize(torch.from_numpy(pca.fit_transform(self._pooled.numpy()))).numpy()
+        """Each photo's leading principal components, as a unit vector."""
+        _, directions = torch.linalg.eigh(self._pooled.T @ self._pooled)  # Weakest first.
+        return F.normalize(self._pooled @ directions.flip(1)[:, :_EMBEDDING_WIDTH]).numpy()
 
     def _of(self, photos: pd.DataFrame) -> torch.Tensor:
         return self._pooled[torch.tensor(self._ids.get_indexer(pd.Index(photos.id)))]
 
-    def _targets(self, photos: pd.DataFrame) -> np.ndarray:
-        return class_numbers(photos, self._model.classes)
+    def _labelled(self, photos: pd.DataFrame) -> logistic.Labelled:
+        return self._of(photos), torch.tensor(class_numbers(photos, self._model.classes))

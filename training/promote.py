@@ -3,7 +3,9 @@
 import json
 import shutil
 from pathlib import Path
+from typing import Any
 
+from pipeline.errors import PestlineError
 from pipeline.manifest import manifest_hash
 from pipeline.memory import Memory
 from pipeline.progress import log
@@ -49,6 +51,7 @@ def _contest(workspace: Workspace, has_current: bool, folder: Path) -> Verdict:
     photos = validated_photos(workspace)
     _, val = to_learn_from(photos)
     record, model = Record.read(workspace.candidate), load_model(workspace.candidate)
+    evaluation = _evaluation_of(workspace, record)
     guesses = guess(workspace, model, val)
     verdict = Verdict(promoted=True, reason="It is the first model.")
     if has_current:
@@ -63,10 +66,18 @@ def _contest(workspace: Workspace, has_current: bool, folder: Path) -> Verdict:
     record.export = export(model, record.id, val, guesses, folder)
     for name in (HEAD, backbone_file(record.backbone)):
         shutil.copyfile(workspace.candidate / name, folder / name)
-    evaluation = json.loads(workspace.evaluation.read_bytes())
     (folder / CARD).write_bytes(model_card(record, evaluation, photos).encode())
     (folder / RECORD).write_bytes(record.to_bytes())
     return verdict
+
+
+def _evaluation_of(workspace: Workspace, candidate: Record) -> dict[str, Any]:
+    """Or the card would carry another model's scores."""
+    path = workspace.evaluation
+    evaluation = json.loads(path.read_bytes()) if path.exists() else {}
+    if evaluation.get("candidate", {}).get("id") != candidate.id:
+        raise PestlineError("The candidate has not been evaluated: run `pestline run`.")
+    return evaluation
 
 
 def _install(memory: Memory, folder: Path) -> None:

@@ -3,10 +3,10 @@
 import warnings
 from typing import cast
 
+import numpy as np
 import pandas as pd
 import torch
-from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
+from scipy.cluster.vq import kmeans2
 from torch import Tensor
 
 from pipeline.workspace import Workspace
@@ -38,11 +38,14 @@ def start(workspace: Workspace, model: Fpnt, train: pd.DataFrame) -> None:
         # Photos are in the order of their hashes, so the first are a fair sample.
         sample = examples(workspace, model, train.head(_CLUSTERED_PHOTOS)).features()
         local = torch.cat([vlad.local_features(batch[:, 1:].float()) for batch in sample])
-        means = KMeans(len(vlad.centres), n_init=1, random_state=model.params.seed)
-        points = local.flatten(0, 1).cpu()
-        points = points.repeat(-(-len(vlad.centres) // len(points)), 1)  # One for each centre.
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            vlad.start_at(torch.from_numpy(means.fit(points.numpy()).cluster_centers_))
+        points = local.flatten(0, 1).cpu().numpy()
+        random = np.random.default_rng(model.params.seed)
+        # SciPy's k-means, since scikit-learn's threads add up in an order that varies.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # Of empty clusters.
+            centres, _ = kmeans2(
+                points, random.choice(points, len(vlad.centres)), 20, minit="matrix"
+            )
+        vlad.start_at(torch.from_numpy(centres))
 
 
 def _start_classifiers(head: Head, pooled: Tensor, targets: Tensor) -> None:
@@ -51,8 +54,8 @@ def _start_classifiers(head: Head, pooled: Tensor, targets: Tensor) -> None:
     head.standardise.get_buffer("running_var").copy_(variance)
     pooled.sub_(mean).div_((variance + head.standardise.eps).sqrt())
     for stage, features in enumerate(pooled.split(head.channels, dim=1)):
-        layer = logistic.linear_layer(features.numpy(), targets.numpy())
-        weight, bias = (torch.from_numpy(values).to(device()) for values in layer)
-        head.linear[stage].load_state_dict({"weight": weight, "bias": bias})
+        classes = int(targets.max()) + 1
+        layer = logistic.regression((features.contiguous(), targets), classes).to(device())
+        head.linear[stage].load_state_dict(layer.state_dict())
         if head.experts:
-            cast(Experts, head.experts[stage]).start_at(weight, bias)
+            cast(Experts, head.experts[stage]).start_at(layer.weight, layer.bias)

@@ -20,8 +20,9 @@ def run(workspace: Workspace) -> None:
     # DVC wipes the candidate whenever any row of the manifest changes. The work is kept here, so
     # that a killed training resumes, and a finished one is not repeated.
     folder = workspace.checkpoints / model_id(params, train, val)
-    for stale in set(workspace.checkpoints.glob("*")) - {folder}:
-        shutil.rmtree(stale)
+    with workspace.scratch() as discarded:  # Renamed first, so that no kill leaves half of one.
+        for stale in set(workspace.checkpoints.glob("*")) - {folder}:
+            stale.rename(discarded / stale.name)
     reused = (folder / RECORD).exists()
     if not reused:
         _train(workspace, params, train, val, folder)

@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 from scipy.stats import norm
 from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
-from training import schedule
+from training import logistic, schedule
 from training.anchors import Anchors
 from training.backbone import Architecture, Backbone
 from training.finish import calibrate, em_step
@@ -108,6 +109,15 @@ def test_experts_start_as_the_linear_classifier_that_they_are_given():
 
     expected = (inputs[:, :6] @ weight.T + bias).log_softmax(1)[:, None].expand(-1, 3, -1)
     torch.testing.assert_close(experts(inputs), expected, atol=1e-3, rtol=0)
+
+
+def test_the_baseline_is_scikit_learns_logistic_regression():
+    targets = torch.arange(90) % 3
+    features = torch.randn(90, 8) + targets[:, None] / 2
+    expected = LogisticRegression(C=4 / 8).fit(features, targets).predict_proba(features)
+
+    found = logistic.regression((features, targets), classes=3)(features).softmax(1)
+    np.testing.assert_allclose(found, expected, atol=0.005)
 
 
 def test_the_m_step_takes_weighted_means_and_variances():

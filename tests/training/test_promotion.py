@@ -9,8 +9,7 @@ from pipeline.errors import PestlineError
 from pipeline.manifest import manifest_hash
 from pipeline.memory import Memory
 from pipeline.predictions import Predictions
-from pipeline.versions import dvc
-from pipeline.versions.release import DATA_STAGES, MODEL_STAGES, release_model
+from pipeline.versions.release import release_model
 from quality import validate
 from tests.site import BEETLE, HOPPER, MOTH, WEEVIL
 from training import evaluate, promote, train
@@ -130,6 +129,14 @@ def test_a_kill_between_any_two_files_leaves_a_usable_model(trained, monkeypatch
     assert current_files(trained).keys() == record.files()
 
 
+def test_a_candidate_is_not_promoted_on_another_models_scores(trained):
+    trained.set_params(train={"seed": 1})
+    train.run(trained.workspace)
+
+    with pytest.raises(PestlineError, match="not been evaluated"):
+        promote.run(trained.workspace)
+
+
 def test_a_missing_current_model_is_not_taken_for_a_first_night(trained):
     shutil.rmtree(trained.workspace.current)
 
@@ -151,7 +158,7 @@ def test_a_rollback_works_after_a_failed_night_and_holds_until_lifted(trained, m
     workspace, first = trained.workspace, current_files(trained)
     trained.upload_insects(WEEVIL, range(4, 14))
     night(trained)
-    dvc.commit(workspace, [*DATA_STAGES, *MODEL_STAGES])
+    trained.command("dvc", "commit", "--force")
     release_model(workspace)
     assert WEEVIL in Record.read(workspace.current).classes
     trained.set_params(dataset={"min_per_class": 50})
