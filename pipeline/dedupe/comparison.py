@@ -10,9 +10,7 @@ from pipeline.dedupe.changes import Change, changes
 from pipeline.dedupe.overlay import overlay, shrink
 from pipeline.stored import StoredPhoto
 
-# Photos are compared at this long side, or larger where that would blur a small insect away.
-_SIDE = 250
-_MOST_SHRINKING = 3.2
+_LEAST_SIDE = 250
 _JPEG_COLOUR_BLUR = 2.5  # Pixels of the original: JPEG keeps colour far less sharp than light.
 _SWAY = 0.05  # How far a fixed camera may move, as a share of its frame.
 _SAME_SCALE = 0.02
@@ -82,10 +80,10 @@ def frame(earlier: Facts, later: Facts) -> tuple[np.ndarray, Framing] | None:
 
 
 def compare(
-    earlier: Photo, later: Photo, transform: np.ndarray, framing: Framing
+    earlier: Photo, later: Photo, transform: np.ndarray, framing: Framing, shrinking: float
 ) -> Comparison | None:
-    """None if they have next to nothing in common."""
-    side = max(_SIDE, round(max(*earlier.facts.size, *later.facts.size) / _MOST_SHRINKING))
+    """With the larger original shrunk so many times. None if they barely overlap."""
+    side = max(_LEAST_SIDE, round(max(*earlier.facts.size, *later.facts.size) / shrinking))
     first, second = earlier.pixels(side), later.pixels(side)
     # In the frame of the coarser photo, since only the finer can be made to look like the other.
     swap = abs(np.linalg.det(transform)) * second.size > first.size

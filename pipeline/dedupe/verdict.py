@@ -5,6 +5,10 @@ from enum import Enum, auto
 from pipeline.dedupe.changes import Change
 from pipeline.dedupe.comparison import Comparison, Facts, Framing, Photo, compare, frame
 
+# How many times photos are shrunk. The first look still shows an insect of 30 pixels.
+_FIRST_LOOK = 3.2
+_CLOSE_LOOK = 1.3
+
 _COPY_LIKENESS = 0.9
 _RELATIVE_LIKENESS = 0.75
 _SEE_THROUGH_LIKENESS = 0.92  # The detail goes on under a change, so it is a faint mark.
@@ -41,8 +45,17 @@ def judge(earlier: Photo, later: Photo) -> Verdict:
     framed = frame(earlier.facts, later.facts)
     if framed is None or _are_timed_frames(framed[1]):
         return Verdict.UNRELATED
-    comparison = compare(earlier, later, *framed)
-    return decide(comparison) if comparison else Verdict.UNRELATED
+    transform, framing = framed
+
+    def look(shrinking: float) -> Verdict:
+        comparison = compare(earlier, later, transform, framing, shrinking)
+        return decide(comparison) if comparison else Verdict.UNRELATED
+
+    verdict = look(_FIRST_LOOK)
+    # Among a thousand frames, two will have their insects in nearly the same place.
+    if verdict is Verdict.COPY and framing.same_view and framing.same_size:
+        return verdict if look(_CLOSE_LOOK) is Verdict.COPY else Verdict.DOUBT
+    return verdict
 
 
 def decide(pair: Comparison) -> Verdict:

@@ -34,6 +34,15 @@ def test_an_insect_that_moved_or_one_of_another_colour_keeps_its_frame(nights):
     assert dropped(nights.run(frames | {"c.jpg": frame(700, "darkgreen")})) == {}
 
 
+def test_another_insect_in_the_very_same_place_keeps_its_frame(nights):
+    card = scenes.sticky_card(FRAME)
+    frames = {
+        f"{seed}.jpg": scenes.land(card.copy(), random.Random(seed), 30, (700, 550))
+        for seed in range(4)
+    }
+    assert dropped(nights.run(frames)) == {}
+
+
 def test_a_smaller_frame_is_no_copy_of_another_frame(nights):
     card = scenes.sticky_card(FRAME)
     frames = {"a.jpg": scenes.frame(card, 1), "b.jpg": scenes.frame(card, 2).reduce(2)}
