@@ -135,7 +135,7 @@ def _in_8_bits(image: Image.Image) -> Image.Image:
 def _opaque(image: Image.Image) -> Image.Image:
     if not image.has_transparency_data:
         return image
-    layer = image.convert("RGBA")
+    layer = image if image.mode == "RGBA" else image.convert("RGBA")
     flat = Image.new("RGB", image.size, _BACKGROUND)
     flat.paste(layer, mask=layer)
     return flat

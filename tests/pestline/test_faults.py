@@ -1,6 +1,7 @@
 """Bad nights, with real processes."""
 
 import io
+import os
 import resource
 import subprocess
 
@@ -71,6 +72,27 @@ def test_a_full_disk_is_named_and_the_next_run_goes_on(trained):
     assert trained.tags() == ["data-v1", "model-v1"]
 
     assert "70 photos" in trained.pestline("run", "--until", "validate").stderr
+
+
+def test_input_at_and_past_the_limits_fits_in_bounded_memory_and_time(site):
+    site.uploads.joinpath("moth").mkdir()
+    for name, size in (("at", (15_800, 15_800)), ("past", (40_000, 10_000))):
+        picture = Image.new("1", size, 1)
+        picture.paste(0, (0, 0, 4000, 4000))
+        picture.save(site.uploads / f"moth/{name}.png", compress_level=1)
+    site.upload("moth/film.jpg", b"")
+    os.truncate(site.uploads / "moth/film.jpg", 30 * 10**9)
+
+    def cap():
+        resource.setrlimit(resource.RLIMIT_DATA, (3 * 10**9, 3 * 10**9))
+        resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+
+    assert site.start("run", "--until", "assemble", preexec_fn=cap).wait() == 0
+    assert site.manifest().reason.tolist() == [
+        "1/12",
+        "30,000 MB is past the limit of 200 MB a file",
+        "40000×10000 is past the limit of 250 megapixels",
+    ]
 
 
 def test_a_damaged_shard_is_named_and_never_read(trained):
