@@ -1,12 +1,16 @@
 """Flips a tenth of IP102's labels, runs a night, and looks at the head of the wrong-label queue.
 
 A photograph is flipped with all its copies. Flipping one copy alone makes a label conflict, which
-the pipeline finds without a model.
+the pipeline finds without a model. One draw differs from the next by several photos, so there are
+three.
 """
 
 import random
 import shutil
 from pathlib import Path, PurePosixPath
+from statistics import mean
+
+import pandas as pd
 
 from benchmarks.figures import Figure
 from benchmarks.measuring import measure, new_workspace
@@ -15,40 +19,50 @@ from pipeline.workspace import Workspace
 from quality.review.ledger import Ledger
 from quality.review.queues import Queue, build_queues, read_predictions
 
+_DRAWS = 3
 _FLIPPED_SHARE = 0.1
 _HEAD = 100
 
 
 def run(data: Path, scratch: Path) -> list[Figure]:
     photos = shutil.copytree(data / "ip102-rice", scratch / "ip102", copy_function=shutil.copyfile)
-    workspace = Workspace(new_workspace(scratch / "flipped", "--ip102", photos))
-    measure(workspace.root, "pestline", "run", "--until", "assemble")
-    flipped = _flip(workspace, next(photos.rglob("train.txt")))
-    measure(workspace.root, "pestline", "run", "--until", "evaluate")
+    listing = next(photos.rglob("train.txt"))
+    labels = dict(line.split() for line in listing.read_text().splitlines())
+    clean = Workspace(new_workspace(scratch / "clean", "--ip102", photos))
+    measure(clean.root, "pestline", "run", "--until", "assemble")
 
-    queue = build_queues(Ledger.load(workspace), read_predictions(workspace))[Queue.WRONG_LABELS]
-    found = int(queue.id[:_HEAD].isin(flipped).sum())
+    found = []
+    for seed in range(_DRAWS):
+        flipped, changed = _flip(read_manifest(clean.manifest), labels, random.Random(seed))
+        listing.write_text("".join(f"{name} {n}\n" for name, n in (labels | changed).items()))
+        workspace = Workspace(shutil.copytree(clean.root, scratch / "flipped"))
+        measure(workspace.root, "pestline", "run", "--until", "evaluate")
+        queues = build_queues(Ledger.load(workspace), read_predictions(workspace))
+        found.append(int(queues[Queue.WRONG_LABELS].id[:_HEAD].isin(flipped).sum()))
+        # The frozen backbone's features depend on no label, so the next draw may reuse them.
+        shutil.copytree(workspace.cache, clean.cache, dirs_exist_ok=True)
+        shutil.rmtree(workspace.root)
     return [
         Figure(
             f"Flipped labels among the first {_HEAD} of the wrong-label queue",
-            f"{found} of {min(_HEAD, len(queue))}",
+            f"{mean(found):.0f} on average ({', '.join(map(str, found))})",
             target="70 or more",
-            met=found >= 70,
+            met=mean(found) >= 70,
         )
     ]
 
 
-def _flip(workspace: Workspace, listing: Path) -> set[str]:
-    """Rewrites the list of labels, and returns the ids of the photos that were flipped."""
-    rng = random.Random(0)
-    labels = dict(line.split() for line in listing.read_text().splitlines())
+def _flip(
+    manifest: pd.DataFrame, labels: dict[str, str], rng: random.Random
+) -> tuple[list[str], dict[str, str]]:
+    """The ids of the flipped photos, and the new label of each of their files."""
     classes = set(labels.values())
-    files = read_manifest(workspace.manifest).dropna(subset="label")
+    files = manifest.dropna(subset="label")
     names = files.key.map(lambda key: PurePosixPath(key).name)
     copies = names.groupby(files.copy_of.fillna(files.id)).agg(list)
     flipped = rng.sample(copies.index.tolist(), round(len(copies) * _FLIPPED_SHARE))
+    changed: dict[str, str] = {}
     for photo in flipped:
         other = rng.choice(sorted(classes - {labels[copies[photo][0]]}))
-        labels |= dict.fromkeys(copies[photo], other)
-    listing.write_text("".join(f"{name} {label}\n" for name, label in labels.items()))
-    return set(flipped)
+        changed |= dict.fromkeys(copies[photo], other)
+    return flipped, changed
