@@ -39,7 +39,7 @@ def one_photo(workspace: Workspace, photo: Path) -> Figure:
     model, data = FieldModel(workspace.current / FIELD_MODEL), photo.read_bytes()
     own = 1000 * median(timeit.repeat(lambda: model.predict(data), number=1, repeat=50))
     plain = {name: value for name, value in os.environ.items() if name != "OMP_WAIT_POLICY"}
-    command = [sys.executable, "-c", _EAGER, workspace.current, photo]
+    command = [sys.executable, "-c", _EAGER, str(workspace.current), str(photo)]
     eager = float(subprocess.check_output(command, env=plain))
     export = Record.read(workspace.current).export
     assert export is not None
@@ -53,7 +53,8 @@ def one_photo(workspace: Workspace, photo: Path) -> Figure:
 
 
 def under_load(workspace: Workspace, photos: list[Path], other_model: bytes) -> Figure:
-    port, memory = free_port(), {}
+    port = free_port()
+    memory: dict[int, float] = {}
 
     def ask(number: int) -> str | None:
         if number == _REQUESTS // 2:
