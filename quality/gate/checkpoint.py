@@ -1,6 +1,7 @@
 """Runs the rules as one Great Expectations checkpoint, which also writes the Data Docs."""
 
 import html
+import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,9 @@ from quality.gate.data_docs import publish
 from quality.gate.rules import Rule
 
 _NAMES_IN_A_SENTENCE = 12
+
+# It logs the traceback of each error that it also reports in a result.
+logging.getLogger("great_expectations").addHandler(logging.NullHandler())
 
 
 def run_checkpoint(
