@@ -35,6 +35,8 @@ class Row:
 
 def as_text(data: bytes) -> str:
     """What spreadsheets save: any Unicode with a byte order mark, UTF-8, or Windows-1252."""
+    if not data:
+        return ""
     text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
     if text is None or "\0" in text:  # As in any workbook.
         raise TableError("it is not plain text; save it as CSV UTF-8")
