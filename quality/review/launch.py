@@ -21,7 +21,7 @@ _USUAL_PORT = 5151
 def open_review(workspace: Workspace, who: str, port: int | None, browser: bool) -> None:
     if not find_spec("fiftyone"):
         raise PestlineError(
-            "Reviewing needs FiftyOne: install it with `pip install 'pestline[review]'`, "
+            "Reviewing needs FiftyOne: install pestline with its `review` extra, "
             "or use a spreadsheet and `pestline decide`."
         )
     from quality.review import mongo
