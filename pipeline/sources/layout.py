@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime
+from functools import lru_cache
 from typing import NamedTuple
 
 ARCHIVE_ENDINGS = (".zip", ".tar", ".tar.gz", ".tgz")
@@ -54,7 +55,7 @@ def is_archive(key: str) -> bool:
 
 def read_key(key: str, layout: str) -> Reading:
     *path, name = key.split("/")
-    named = _match([folder for folder in path if folder and not is_archive(folder)], layout)
+    named = _match(tuple(path), layout)
     label, device = named.get("{label}"), named.get("{device}")
     taken = track = None
     if stamp := _STAMP.search(name):
@@ -77,8 +78,10 @@ def read_key(key: str, layout: str) -> Reading:
     return Reading(label, device, taken, track)
 
 
-def _match(folders: list[str], layout: str) -> dict[str, str]:
+@lru_cache(maxsize=4096)
+def _match(path: tuple[str, ...], layout: str) -> dict[str, str]:
     """The folder under each placeholder; nothing, if a folder that the layout names differs."""
+    folders = [folder for folder in path if folder and not is_archive(folder)]
     pairs = list(zip(layout.strip("/").split("/"), folders, strict=False))
     if any(part != folder and not _PLACEHOLDER.fullmatch(part) for part, folder in pairs):
         return {}
