@@ -33,10 +33,9 @@ def run(workspace: Workspace) -> None:
     unseen = photos.index.difference(train.index)
     answers = predict(workspace, model, photos.loc[unseen])
     probabilities = np.empty((len(photos), len(model.classes)), "float32")
-    probabilities[unseen], probabilities[train.index] = answers[0], probe.out_of_fold(train)
-    photos["unknown"] = pd.Series(answers.unknown.numpy(), unseen).reindex(
-        photos.index, fill_value=False
-    )
+    probabilities[unseen] = answers.probabilities
+    probabilities[train.index] = probe.out_of_fold(train)
+    photos["unknown"] = photos.index.isin(unseen[answers.unknown.numpy()])
 
     marked = Guesses(model.classes, probabilities[test.index]).marked(test)
     models = {
