@@ -79,6 +79,8 @@ def push(workspace: Workspace, stages: list[str]) -> None:
     """Push everything, and make sure of `stages`: DVC only warns of files that it cannot find."""
     with _repo(workspace) as repo:
         try:
+            # DVC saves its list of what to push as it goes, and would trust one that a kill cut.
+            repo.drop_data_index()
             repo.push()
             absent = repo.status(stages, cloud=True)
         except Exception as error:  # noqa: BLE001 - each kind of remote has errors of its own

@@ -4,8 +4,8 @@ import json
 import signal
 from contextlib import contextmanager
 
+import httpx
 import psutil
-import requests
 
 from pestline import night
 from tests.site import BEETLE, HOPPER, Site, free_port, insect, wait_for
@@ -19,20 +19,20 @@ class Airflow:
         passwords = site.workspace.airflow_home / "passwords.json"
         wait_for(lambda: self.answers("/api/v2/version"), "the API server", 240)
         login = {"username": "admin", "password": json.loads(passwords.read_text())["admin"]}
-        token = requests.post(f"{self.url}/auth/token", json=login).json()["access_token"]
+        token = httpx.post(f"{self.url}/auth/token", json=login, timeout=60).json()["access_token"]
         self.headers = {"Authorization": f"Bearer {token}"}
         wait_for(lambda: self.call("GET", "dags")["total_entries"] == 2, "the DAGs")
 
     def answers(self, path):
         try:
-            return requests.get(self.url + path).ok
-        except requests.ConnectionError:
+            return httpx.get(self.url + path).is_success
+        except httpx.TransportError:
             return False
 
     def call(self, method, path, **body):
         url = f"{self.url}/api/v2/{path}"
-        response = requests.request(method, url, json=body or None, headers=self.headers)
-        assert response.ok, response.text
+        response = httpx.request(method, url, json=body or None, headers=self.headers, timeout=60)
+        assert response.is_success, response.text
         return response.json()
 
     def runs(self, dag):
@@ -90,7 +90,7 @@ def test_upload_night_asset_retraining_approval_and_promotion(bucket, tmp_path, 
     monkeypatch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:9")
 
     with airflow(site) as server:
-        assert requests.get(f"{server.url}/api/v2/dags").status_code == 401
+        assert httpx.get(f"{server.url}/api/v2/dags").status_code == 401
         assert server.night()[0] == "success"
         [event] = server.call("GET", "assets/events")["asset_events"]
         assert event["extra"] == {"tag": "data-v1"}

@@ -4,6 +4,7 @@ import io
 import os
 import resource
 import subprocess
+from importlib import import_module
 
 import psutil
 import pytest
@@ -132,6 +133,25 @@ def test_a_lock_file_that_dvc_left_cut_short_is_mended(trained, share):
     lock.write_bytes(whole[: int(len(whole) * share)])
     with hold(trained.workspace):
         assert lock.read_bytes() == whole
+
+
+def test_a_push_that_was_stopped_while_it_listed_its_files_is_done_whole(trained, monkeypatch):
+    dvc.add_remote(trained.workspace, str(trained.root.with_name("remote")))
+    listing = import_module("dvc_data.index.collect")
+    with monkeypatch.context() as patch:
+        list_one_output = listing._collect_from_index
+
+        def stop_at_the_second(*arguments, **options):
+            patch.setattr(listing, "_collect_from_index", None)
+            list_one_output(*arguments, **options)
+
+        patch.setattr(listing, "_collect_from_index", stop_at_the_second)
+        with pytest.raises(PestlineError):
+            dvc.push(trained.workspace, ["train"])
+
+    dvc.push(trained.workspace, ["train"])
+
+    assert "in sync" in trained.command("dvc", "status", "--cloud").stdout
 
 
 def test_a_git_that_was_killed_blocks_no_later_release(site):
