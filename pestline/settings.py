@@ -5,7 +5,6 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import Field, field_validator
 
-from pipeline.dedupe import params as dedupe_params
 from pipeline.errors import PestlineError
 from pipeline.params import (
     DatasetParams,
@@ -19,8 +18,7 @@ from pipeline.taxonomy import Taxonomy
 from pipeline.versions.formats import check_format
 from pipeline.workspace import Workspace
 from quality.params import ValidateParams
-from quality.review import params as review_params
-from training import params as training_params
+from training.params import TrainParams
 
 
 class ScheduleParams(Section):
@@ -43,17 +41,20 @@ class ScheduleParams(Section):
         return name
 
 
-SECTIONS: tuple[type[Section], ...] = (
-    *(Sources, WorkersParams, IngestParams, DatasetParams, ValidateParams, ScheduleParams),
-    *dedupe_params.SECTIONS,
-    *training_params.SECTIONS,
-    *review_params.SECTIONS,
+_SECTIONS: tuple[type[Section], ...] = (
+    Sources,
+    WorkersParams,
+    IngestParams,
+    DatasetParams,
+    ValidateParams,
+    TrainParams,
+    ScheduleParams,
 )
 
 
 def check_settings(workspace: Workspace) -> None:
     check_format(workspace)
-    sections = {section.section: section for section in SECTIONS}
+    sections = {section.section: section for section in _SECTIONS}
     for name, values in read_params(workspace).items():
         if name not in sections:
             raise PestlineError(

@@ -97,6 +97,3 @@ class TrainParams(Section):
 
     def but(self, **changes: Any) -> Self:
         return self.parse(self.model_dump() | changes)
-
-
-SECTIONS = (TrainParams,)

@@ -46,9 +46,11 @@ class Airflow:
         assert max(task["try_number"] for task in tasks) == 1
         return self.call("GET", path)["state"], {task["task_id"]: task["state"] for task in tasks}
 
+    def start_night(self):
+        return self.call("POST", f"dags/{NIGHTLY}/dagRuns", logical_date=None)["dag_run_id"]
+
     def night(self):
-        run = self.call("POST", f"dags/{NIGHTLY}/dagRuns", logical_date=None)["dag_run_id"]
-        return self.outcome(NIGHTLY, run)
+        return self.outcome(NIGHTLY, self.start_night())
 
 
 @contextmanager
@@ -102,7 +104,11 @@ def test_upload_night_asset_retraining_approval_and_promotion(bucket, tmp_path, 
         )
         assert site.tags() == ["data-v1"]
 
-        # While the question waits, a night fails the gate: not retried, red, reported and noticed.
+        # While the question waits, a quiet night announces nothing.
+        state, tasks = server.night()
+        assert (state, tasks["release-data"]) == ("success", "skipped")
+
+        # The next fails the gate: not retried, red, reported and noticed.
         site.set_params(dataset={"min_per_class": 50})
         bucket.upload(f"{BEETLE}/late.jpg", insect(50))
         state, tasks = server.night()
@@ -120,9 +126,16 @@ def test_upload_night_asset_retraining_approval_and_promotion(bucket, tmp_path, 
             == "data-v1"
         )
         assert len(server.runs(RETRAIN)) == 1
+        assert server.call("GET", "assets/events")["total_entries"] == 1
+
+        # A fault of S3's may pass, so it is retried.
+        bucket.upload(f"{BEETLE}/later.jpg", insect(51))
+        bucket.proxy.fault = lambda method, path: "cut" if path.endswith("later.jpg") else None
+        ingest = f"dags/{NIGHTLY}/dagRuns/{server.start_night()}/taskInstances/ingest"
+        wait_for(lambda: server.call("GET", ingest)["state"] == "up_for_retry", "a retry", every=1)
 
 
-def test_a_quiet_night_announces_no_release(trained):
+def test_the_copied_dags_run_in_another_airflow(trained):
     script = (
         "from pestline_dags import nightly\n"
         "run = nightly.test()\n"
