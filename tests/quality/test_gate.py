@@ -37,7 +37,7 @@ MOTHS, FLIES = photos("moth", 12), photos("fly", 12)
         ([photos("moth", 11), FLIES], r"fallen under the minimum \[moth \(11/12\)\]"),
         ([FLIES], r"has no photos left \[moth \(0/12\)\]"),
         ([MOTHS, FLIES.replace({"id": {"fly5": "moth5"}})], r"included twice \[moth/5; fly/5\]"),
-        ([MOTHS, FLIES.assign(width=255)], r"wrong width \[fly/0; .* and 4 more\]"),
+        ([MOTHS, photos("fly", 16, width=255)], r"wrong width \[fly/0; .* and 4 more\]"),
         ([MOTHS, FLIES.assign(height=300)], "wrong height"),
         (
             [MOTHS, FLIES.replace({"group": {"fly0": "moth5"}})],
