@@ -116,8 +116,9 @@ def _lines(log: Path) -> list[Any]:
 
 
 def _stamp(path: Path) -> str:
+    """Without the change time, as DVC sets the mode of every persisted file before each stage."""
     stat = path.stat()
-    return f"{stat.st_ino}-{stat.st_size}-{stat.st_mtime_ns}-{stat.st_ctime_ns}"
+    return f"{stat.st_ino}-{stat.st_size}-{stat.st_mtime_ns}"
 
 
 def _md5(path: Path) -> str:

@@ -41,7 +41,7 @@ def releases(workspace: Workspace, kind: ReleaseKind) -> list[Release]:
     """Oldest first."""
     if not (workspace.root / ".git").exists():
         return []
-    fields = "--format=%(refname:short) %(contents:body)%00"
+    fields = "--format=%(refname:lstrip=2) %(contents:body)%00"
     found = []
     for entry in git(workspace, "for-each-ref", fields, f"refs/tags/{kind}-v*").split("\0"):
         name, _, body = entry.strip().partition(" ")
