@@ -7,6 +7,7 @@ import socket
 import threading
 import webbrowser
 from contextlib import closing, suppress
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -48,10 +49,13 @@ def open_review(workspace: Workspace, who: str, port: int | None, browser: bool)
         # Left open, FiftyOne's client would wait half a minute at exit for a MongoDB that is gone.
         with closing(get_db_client()), Session(workspace, mirror, who) as session:
             address = "http://{}:{}".format(*listener.getsockname())
-            log.info("review: open %s to decide as %s. Ctrl-C ends the review.", address, who)
-            if browser:  # Some browsers do not return until they are closed.
-                threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
-            serve(session, listener)
+            serve(session, listener, partial(_announce, address, who, browser))
+
+
+def _announce(address: str, who: str, browser: bool) -> None:
+    log.info("review: open %s to decide as %s. Ctrl-C ends the review.", address, who)
+    if browser:  # Some browsers do not return until they are closed.
+        threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
 
 
 def _configure_fiftyone(uri: str) -> None:

@@ -3,6 +3,7 @@
 import json
 import re
 import socket
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import uvicorn
@@ -23,12 +24,18 @@ from quality.review.session import Session
 _ONLY_THIS_SERVER = "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:"
 
 
-def serve(session: Session, listener: socket.socket) -> None:
+def serve(session: Session, listener: socket.socket, announce: Callable[[], None]) -> None:
     fiftyone_app.state.review = session
     # FiftyOne serves any file that it is asked for, so no other site's name may resolve to it.
     app = TrustedHostMiddleware(_Front(fiftyone_app, session), ["127.0.0.1", "localhost"])
     config = uvicorn.Config(app, log_level="critical", timeout_graceful_shutdown=1)
-    uvicorn.Server(config).run([listener])
+
+    class Server(uvicorn.Server):
+        async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+            await super().startup(sockets)
+            announce()  # Only now is a signal sure to stop it: earlier, an import may swallow one.
+
+    Server(config).run([listener])
 
 
 @dataclass(frozen=True)
