@@ -9,7 +9,7 @@ of the workspace's `params.yaml`, and these environment variables:
 """
 
 import os
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -96,8 +96,7 @@ def environment() -> dict[str, str]:
 def options() -> dict[str, Any]:
     notifiers = SETTINGS.get("notifiers") or {}
     return {
-        "start_date": datetime(2025, 1, 1, tzinfo=UTC),
-        "catchup": False,
+        "catchup": False,  # With a start date, a new DAG would still run last night at once.
         "max_active_runs": 1,
         "tags": ["pestline"],
         "default_args": {

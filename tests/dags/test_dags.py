@@ -3,6 +3,7 @@
 import json
 import signal
 from contextlib import contextmanager
+from datetime import UTC, datetime
 
 import httpx
 import psutil
@@ -76,7 +77,7 @@ def test_upload_night_asset_retraining_approval_and_promotion(bucket, tmp_path, 
     notices = tmp_path / "notices.txt"
     site.set_params(
         schedule={
-            "cron": "0 0 29 2 *",
+            "cron": f"0 {(datetime.now(UTC).hour + 12) % 24} * * *",  # Far from now.
             "timezone": "Europe/Copenhagen",
             "approve_promotions": True,
             "notifiers": {"tests.dags.notifier.FileNotifier": {"path": str(notices)}},
@@ -94,6 +95,7 @@ def test_upload_night_asset_retraining_approval_and_promotion(bucket, tmp_path, 
     with airflow(site) as server:
         assert httpx.get(f"{server.url}/api/v2/dags").status_code == 401
         assert server.night()[0] == "success"
+        assert len(server.runs(NIGHTLY)) == 1
         [event] = server.call("GET", "assets/events")["asset_events"]
         assert event["extra"] == {"tag": "data-v1"}
 
