@@ -17,6 +17,7 @@ from pipeline.workspace import Workspace
 
 # A data set is released as soon as it passes the gate, so that a failed training cannot lose it.
 STEPS = ["collect", *release.DATA_STAGES, "release-data", *release.MODEL_STAGES, "release-model"]
+_REVIEW = "review"  # The last step of every run that is not killed.
 _WAIT_SECONDS = 600  # Then Airflow frees the task's slot, and tries again later.
 _RELEASES: dict[str, Callable[[Workspace], Release | None]] = {
     "release-data": release.release_data,
@@ -56,7 +57,10 @@ def scheduled_step(workspace: Workspace, name: str, owner: str, data: str | None
 
 def take_step(workspace: Workspace, name: str) -> Run:
     """The caller holds the workspace."""
-    run = (name != "collect" and Run.load(workspace)) or Run()
+    run = Run.load(workspace) or Run()
+    if name == "collect":
+        # A killed run wrote no report, so what it fetched counts among this one's arrivals.
+        run = Run(nights_before=None if _REVIEW in run.steps else run.nights_before)
     with run.step(workspace, name) as step:
         if name == "collect":
             _prepare(workspace, run)
@@ -76,7 +80,7 @@ def finish(workspace: Workspace) -> None:
     from quality.review.nightly import refresh
 
     def refresh_queues() -> None:
-        with (Run.load(workspace) or Run()).step(workspace, "review"):
+        with (Run.load(workspace) or Run()).step(workspace, _REVIEW):
             refresh(workspace)
 
     for doing, work in (
@@ -98,5 +102,6 @@ def _prepare(workspace: Workspace, run: Run) -> None:
     release.check_up_to_date(workspace)
     sweep_staging(workspace)
     Memory(workspace, workspace.store)
-    run.nights_before = read_catalogue(workspace.store).nights
+    if run.nights_before is None:
+        run.nights_before = read_catalogue(workspace.store).nights
     collect(workspace)

@@ -168,6 +168,7 @@ def test_a_git_that_was_killed_blocks_no_later_release(site):
 
     assert site.tags() == ["data-v1"]
     assert not git.has_changes(site.workspace)
+    assert "<strong>12</strong>new files" in site.workspace.latest_report.read_text()
 
 
 def test_a_dask_cluster_gives_the_local_manifest_though_a_worker_is_killed(bucket, tmp_path):
