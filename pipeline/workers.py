@@ -6,10 +6,10 @@ import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, wait
 from contextlib import ExitStack
 from itertools import islice
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from pipeline.errors import PassingError, PestlineError
 from pipeline.params import WorkersParams
@@ -58,7 +58,7 @@ class Workers:
                 return
             job, future = running.popleft()
             try:
-                result = future.result()
+                result = self._result(future)
             except self._deaths:
                 log.warning("A worker died; starting its work again.")
                 self._stop()
@@ -73,13 +73,20 @@ class Workers:
 
     def alone(self, work: Callable[[Job], Result], job: Job) -> Result:
         try:
-            return self._submit(work, job).result()
+            return self._result(self._submit(work, job))
         except self._deaths:
             self._stop()
             raise WorkerDiedError(
                 "A worker died twice on the same work, perhaps for lack of memory: "
                 "lower `workers.processes` in params.yaml and run again."
             ) from None
+
+    def _result(self, future: Future[Result]) -> Result:
+        """A pool can miss a death that comes in the middle of a submit or of a result's sending."""
+        while not wait([future], timeout=1).done:
+            if isinstance(self._executor, ProcessPoolExecutor) and _has_dead(self._executor):
+                raise BrokenExecutor
+        return future.result()
 
     def _submit(self, work: Callable[[Job], Result], job: Job) -> Future[Result]:
         if self._executor is None:  # Started late, so that a quiet night starts nothing.
@@ -95,7 +102,7 @@ class Workers:
     def _spawn(self) -> Executor:
         context = multiprocessing.get_context("spawn")  # Forking a threaded process can deadlock.
         pool = ProcessPoolExecutor(self.count, context, initializer=_prepare_worker)
-        self._open.callback(pool.shutdown, cancel_futures=True)
+        self._open.callback(_shut_down, pool)
         return pool
 
     def _connect(self, address: str) -> Executor:
@@ -120,6 +127,19 @@ class Workers:
     def _stop(self) -> None:
         self._open.close()
         self._executor = None
+
+
+def _has_dead(pool: Any) -> bool:
+    return any(process.exitcode is not None for process in list(pool._processes.values()))
+
+
+def _shut_down(pool: Any) -> None:
+    """A broken pool may wait for a live worker or for half a result, and has no public way out."""
+    if pool._broken or _has_dead(pool):
+        for process in list(pool._processes.values()):
+            process.kill()
+        pool._result_queue._writer.close()
+    pool.shutdown(cancel_futures=True)
 
 
 def _usable_cores() -> int:
