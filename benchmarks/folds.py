@@ -13,9 +13,9 @@ from sklearn.model_selection import StratifiedGroupKFold
 
 from pipeline.workspace import Workspace
 from training import scores
-from training.fit import Job
 from training.fpnt import Fpnt
 from training.inference import guess, predict
+from training.job import Job
 from training.learn import learn
 from training.params import TrainParams
 from training.photos import to_learn_from, validated_photos

@@ -18,11 +18,12 @@ from benchmarks.measuring import measure, new_workspace
 from pipeline.workspace import Workspace
 from training.devices import device
 from training.examples import StoredExamples
-from training.fit import Trainer
+from training.fpnt import Fpnt
 from training.loss import fuse_loss
 from training.params import TrainParams
-from training.photos import class_numbers, in_split, validated_photos
+from training.photos import in_split, validated_photos
 from training.start import untrained
+from training.trainer import Trainer
 
 _SPEED = "`paper`, training from real shards"
 _ACCURACY = "`accurate`, top-1 by five-fold grouped cross-validation"
@@ -74,12 +75,12 @@ def _rate(epoch: Callable[[int], float], photos: int) -> float:
 
 
 class _PillowPhotos(Dataset[tuple[Tensor, int]]):
-    def __init__(self, photos: pd.DataFrame, classes: list[str], size: int) -> None:
-        self._places, self._targets = photos.place.tolist(), class_numbers(photos, classes)
+    def __init__(self, photos: pd.DataFrame, model: Fpnt) -> None:
+        self._places, self._targets = photos.place.tolist(), model.class_numbers(photos)
         turns = [transforms.RandomRotation((degrees, degrees)) for degrees in (30, 60, 90)]
         self._augment = transforms.Compose(
             [
-                transforms.RandomResizedCrop(size, scale=(0.1, 0.95)),
+                transforms.RandomResizedCrop(model.params.size, scale=(0.1, 0.95)),
                 transforms.RandomApply([transforms.RandomChoice(turns)], p=0.3),
                 transforms.ColorJitter(brightness=0.7, saturation=0.5),
                 transforms.GaussianBlur(7, (0.1, 1.5)),
@@ -99,7 +100,7 @@ def _plain_loop(params: TrainParams, photos: pd.DataFrame) -> Callable[[int], fl
     model = untrained(params, photos).train()
     optimiser = torch.optim.Adam(model.parameters())
     loader = DataLoader(
-        _PillowPhotos(photos, model.classes, params.size),
+        _PillowPhotos(photos, model),
         params.batch_size,
         num_workers=max(0, (os.cpu_count() or 1) - 2),
         pin_memory=torch.cuda.is_available(),

@@ -63,6 +63,10 @@ class Backbone(nn.Module):
         to_coarse = F.adaptive_avg_pool2d(cells, _CACHED_GRID).flatten(1).T
         self.register_buffer("_to_coarse", torch.block_diag(torch.ones(1), to_coarse), False)
 
+    @property
+    def device(self) -> torch.device:
+        return self.mean.device
+
     def forward(self, pixels: Tensor) -> Tensor:
         (whole_1, map_1), (whole_2, map_2) = self._stages(pixels)
         if map_1.shape[2:] != map_2.shape[2:]:

@@ -9,8 +9,8 @@ from pipeline.errors import PassingError
 from pipeline.progress import log
 from pipeline.workspace import Workspace
 from training import plots, scores
-from training.fit import Job
 from training.inference import guess, milliseconds_a_photo
+from training.job import Job
 from training.learn import learn
 from training.params import TrainParams
 from training.photos import in_split, to_learn_from, validated_photos

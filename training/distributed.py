@@ -14,7 +14,8 @@ import torch.distributed as dist
 
 from pipeline.errors import PestlineError
 from training.devices import device
-from training.fit import Job, fit
+from training.fit import fit
+from training.job import Job
 from training.start import untrained
 
 # torchrun's TCP store would listen on every interface. So the processes meet in files, and talk

@@ -10,7 +10,8 @@ from torchvision.io import ImageReadMode, decode_jpeg
 
 from pipeline.workspace import Workspace
 from training.augment import augment
-from training.features import cached_features, extract, in_shards
+from training.extraction import extract, in_jobs
+from training.features import cached_features
 from training.fpnt import Fpnt
 
 BATCH = 1024  # Of features or descriptions, outside training.
@@ -19,7 +20,7 @@ BATCH = 1024  # Of features or descriptions, outside training.
 class CachedExamples:
     def __init__(self, workspace: Workspace, model: Fpnt, photos: pd.DataFrame) -> None:
         self._features = cached_features(workspace, model.backbone, photos)
-        self._device = model.backbone.mean.device
+        self._device = model.backbone.device
 
     def inputs(self, rows: np.ndarray, random: np.random.Generator) -> Tensor:
         """A training batch for the head."""
@@ -36,14 +37,14 @@ class StoredExamples:
 
     def inputs(self, rows: np.ndarray, random: np.random.Generator) -> Tensor:
         """A training batch for the whole model, decoded and augmented on its device."""
-        params, where = self._model.params, self._model.backbone.mean.device
+        params, where = self._model.params, self._model.backbone.device
         stored = [place.load() for place in self._photos.place.iloc[rows]]
         jpegs = [torch.frombuffer(bytearray(photo.jpeg), dtype=torch.uint8) for photo in stored]
         decoded = decode_jpeg(jpegs, ImageReadMode.RGB, device=where)
         return augment(decoded, [p.box for p in stored], params.size, params.augment, random)
 
     def features(self) -> Iterator[Tensor]:
-        for photos in in_shards(self._photos):
+        for photos in in_jobs(self._photos):
             yield from extract(self._model.backbone, photos)
 
 

@@ -1,16 +1,10 @@
-"""A backbone's features of unaugmented photos, and their cache."""
+"""The cache of a frozen backbone's features, with a file for each job that extracted some."""
 
 import hashlib
 import io
-import os
 import shutil
-import threading
 import time
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -18,45 +12,13 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from pipeline.errors import PestlineError
 from pipeline.params import WorkersParams
 from pipeline.progress import progress
-from pipeline.stored import StoredPhoto
-from pipeline.workers import Workers
 from pipeline.workspace import Workspace
-from training import pixels
-from training.backbone import Architecture, Backbone
-from training.devices import device, fast_precision
+from training.backbone import Backbone
+from training.extraction import coarse_features
 
-_SHARD = 128  # Photos in a job, and so in a file of the cache.
-_BATCH = {"cpu": 4, "cuda": 16}
 _KEPT_SECONDS = 30 * 24 * 3600
-_building = threading.Lock()
-
-
-def extract(backbone: Backbone, photos: Sequence[StoredPhoto]) -> Iterator[Tensor]:
-    """The features of `photos`, in batches, on the backbone's device."""
-    where, size = backbone.mean.device, backbone.architecture.size
-
-    def features_of(batch: Sequence[StoredPhoto]) -> Tensor:
-        squares = torch.from_numpy(np.stack([pixels.from_store(photo, size) for photo in batch]))
-        with torch.no_grad(), fast_precision(where):
-            return backbone(squares.to(where).permute(0, 3, 1, 2).float())
-
-    step = _BATCH[where.type]
-    return _threads().map(features_of, [photos[n : n + step] for n in range(0, len(photos), step)])
-
-
-@cache
-def _threads() -> ThreadPoolExecutor:
-    """A batch on each core is a fifth faster than all cores on one, and suffers less from load."""
-    torch.get_num_threads()  # Fixes the caller's own count before the pool's threads set theirs.
-    return ThreadPoolExecutor(os.cpu_count(), initializer=torch.set_num_threads, initargs=(1,))
-
-
-def in_shards(photos: pd.DataFrame) -> Iterator[list[StoredPhoto]]:
-    for start in range(0, len(photos), _SHARD):
-        yield [place.load() for place in photos.place.iloc[start : start + _SHARD]]
 
 
 def cached_features(workspace: Workspace, backbone: Backbone, photos: pd.DataFrame) -> Tensor:
@@ -73,10 +35,10 @@ def cached_features(workspace: Workspace, backbone: Backbone, photos: pd.DataFra
         features.numpy()[rows], found[rows] = values, True
 
     missing = np.flatnonzero(~found)
-    shards = _compute(workspace, backbone, fingerprint, in_shards(photos.iloc[missing]))
+    jobs = coarse_features(WorkersParams.load(workspace), backbone, photos.iloc[missing])
     with progress("Extracting features", len(missing)) as advance:
-        for start, values in zip(range(0, len(missing), _SHARD), shards, strict=True):
-            rows = missing[start : start + _SHARD]
+        for values in jobs:
+            rows, missing = np.split(missing, [len(values)])
             features.numpy()[rows] = values
             keep_features(workspace, fingerprint, photos.iloc[rows], values)
             advance(len(rows))
@@ -117,48 +79,3 @@ def _read(path: Path, keys: pd.Index) -> tuple[np.ndarray, np.ndarray | float]:
     except (zipfile.BadZipFile, EOFError, KeyError, ValueError):
         path.unlink()  # Damaged. Its photos are computed again.
     return np.empty(0, dtype=int), 0.0
-
-
-def _compute(
-    workspace: Workspace, backbone: Backbone, fingerprint: str, shards: Iterable[list[StoredPhoto]]
-) -> Iterator[np.ndarray]:
-    params = WorkersParams.load(workspace)
-    if not params.dask_scheduler:
-        # Threads, since a pool of processes would load the network once for each core.
-        yield from (_coarse(backbone, photos) for photos in shards)
-        return
-    recipe = _Recipe(backbone.architecture, fingerprint)
-    with Workers(params) as workers:
-        yield from workers.map(_work, ((recipe, photos) for photos in shards))
-
-
-def _coarse(backbone: Backbone, photos: Sequence[StoredPhoto]) -> np.ndarray:
-    features = torch.cat([backbone.coarse(batch) for batch in extract(backbone, photos)])
-    limit = torch.finfo(torch.float16).max
-    return features.clamp(-limit, limit).half().cpu().numpy()
-
-
-@dataclass(frozen=True)
-class _Recipe:
-    """How a worker builds a frozen backbone, which is far less to send than its weights."""
-
-    architecture: Architecture
-    fingerprint: str
-
-
-def _work(job: tuple[_Recipe, list[StoredPhoto]]) -> np.ndarray:
-    recipe, photos = job
-    with _building:  # A worker's threads share one backbone.
-        backbone = _build(recipe)
-    return _coarse(backbone, photos)
-
-
-@lru_cache(maxsize=1)
-def _build(recipe: _Recipe) -> Backbone:
-    backbone = Backbone(recipe.architecture)
-    if backbone.fingerprint() != recipe.fingerprint:
-        raise PestlineError(
-            f"A Dask worker has other weights for {recipe.architecture.name} than this machine: "
-            "install the same versions of timm and torch on all, or clear `workers.dask_scheduler`."
-        )
-    return backbone.to(device())

@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple, cast
 
+import pandas as pd
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -135,6 +136,12 @@ class Fpnt(nn.Module):
 
     def answer(self, pixels: Tensor) -> Answers:
         return self.head.answer(self.head.describe(self.features(pixels)))
+
+    def class_numbers(self, photos: pd.DataFrame) -> Tensor:
+        return torch.tensor(pd.Index(self.classes).get_indexer(pd.Index(photos.label)))
+
+    def trained_part(self) -> nn.Module:
+        return self if self.params.fine_tune else self.head
 
     def parameter_count(self) -> int:
         anchors = self.head.anchors.buffers() if self.params.anchor_vote else ()

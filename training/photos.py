@@ -1,6 +1,5 @@
 """The photos that the training stages work on: rows of the manifest, each with its `place`."""
 
-import numpy as np
 import pandas as pd
 
 from pipeline.errors import PestlineError
@@ -37,8 +36,3 @@ def to_learn_from(photos: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
             "released: upload photos of another, or stop at `pestline run --until validate`."
         )
     return train, in_split(photos[photos.label.isin(train.label)], "val")
-
-
-def class_numbers(photos: pd.DataFrame, classes: list[str]) -> np.ndarray:
-    """Each photo's label as a position in `classes`, or -1 if it is not among them."""
-    return pd.Index(classes).get_indexer(photos.label)

@@ -8,12 +8,11 @@ import torch.nn.functional as F
 from pipeline.workspace import Workspace
 from training import anchors, logistic
 from training.backbone import Backbone
+from training.calibration import calibrate
 from training.devices import device
 from training.features import cached_features
-from training.finish import calibrate
 from training.fpnt import Fpnt
 from training.loss import class_weights
-from training.photos import class_numbers
 
 _FOLDS = 5
 _EMBEDDING_WIDTH = 64
@@ -58,4 +57,4 @@ class Probe:
         return self._pooled[torch.tensor(self._ids.get_indexer(pd.Index(photos.id)))]
 
     def _labelled(self, photos: pd.DataFrame) -> logistic.Labelled:
-        return self._of(photos), torch.tensor(class_numbers(photos, self._model.classes))
+        return self._of(photos), self._model.class_numbers(photos)

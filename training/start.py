@@ -18,7 +18,6 @@ from training.features import cached_features
 from training.fpnt import Fpnt, Head
 from training.fusion import Experts
 from training.params import TrainParams
-from training.photos import class_numbers
 
 _CLUSTERED_PHOTOS = 256
 
@@ -33,7 +32,7 @@ def untrained(params: TrainParams, train: pd.DataFrame) -> Fpnt:
 @torch.no_grad()
 def start(workspace: Workspace, model: Fpnt, train: pd.DataFrame) -> None:
     pooled = cached_features(workspace, model.backbone, train)[:, 0].float()
-    _start_classifiers(model.head, pooled, torch.tensor(class_numbers(train, model.classes)))
+    _start_classifiers(model.head, pooled, model.class_numbers(train))
     if vlad := model.head.vlad:
         # Photos are in the order of their hashes, so the first are a fair sample.
         sample = examples(workspace, model, train.head(_CLUSTERED_PHOTOS)).features()

@@ -48,7 +48,7 @@ def _train(
     workspace: Workspace, params: TrainParams, train: pd.DataFrame, val: pd.DataFrame, folder: Path
 ) -> None:
     from training.features import forget_features
-    from training.fit import Checkpoint, Job
+    from training.job import Checkpoint, Job
     from training.learn import learn
     from training.weights import to_files
 

@@ -16,7 +16,8 @@ from sklearn.preprocessing import normalize
 from training import logistic, schedule
 from training.anchors import Anchors
 from training.backbone import Architecture, Backbone
-from training.finish import calibrate, em_step
+from training.calibration import calibrate
+from training.finish import em_step
 from training.fpnt import Head, Outputs
 from training.fusion import Experts, Gate, fuse
 from training.loss import class_weights, fuse_loss

@@ -12,12 +12,13 @@ from benchmarks import gpu
 from pipeline.errors import PestlineError
 from quality import validate
 from tests.site import BEETLE, HOPPER, MOTH
-from training import features, fit, train
+from training import extraction, features, train
 from training.backbone import Architecture, Backbone
 from training.inference import predict
 from training.params import TrainParams
 from training.photos import in_split, validated_photos
 from training.record import HEAD, Record
+from training.trainer import Trainer
 from training.weights import load_model
 
 pytestmark = pytest.mark.filterwarnings("ignore:The image decoding:DeprecationWarning")
@@ -42,13 +43,13 @@ def backbone_of(site):
 @pytest.fixture
 def extracted(monkeypatch):
     """The number of photos in each job of the feature cache."""
-    counts, extract = [], features.extract
+    counts, extract = [], extraction.extract
 
     def counting(backbone, photos):
         counts.append(len(photos))
         return extract(backbone, photos)
 
-    monkeypatch.setattr(features, "extract", counting)
+    monkeypatch.setattr(extraction, "extract", counting)
     return counts
 
 
@@ -119,7 +120,7 @@ def test_a_killed_training_resumes_and_reaches_the_same_model(trained, monkeypat
     trained.set_params(train=params | {"epochs": 3})
     whole = trained_head(trained)
     forget_work(trained)
-    epochs, run_epoch = [], fit.Trainer.run_epoch
+    epochs, run_epoch = [], Trainer.run_epoch
 
     def killed_once(trainer, epoch):
         epochs.append(epoch)
@@ -128,7 +129,7 @@ def test_a_killed_training_resumes_and_reaches_the_same_model(trained, monkeypat
             raise KeyboardInterrupt
         return loss
 
-    monkeypatch.setattr(fit.Trainer, "run_epoch", killed_once)
+    monkeypatch.setattr(Trainer, "run_epoch", killed_once)
     history = Record.read(trained.workspace.candidate).history
     with pytest.raises(KeyboardInterrupt):
         train.run(trained.workspace)
@@ -192,11 +193,11 @@ def test_a_damaged_cache_is_made_again(trained, extracted):
 def test_dask_workers_extract_the_same_features(trained, monkeypatch):
     from distributed import LocalCluster
 
-    monkeypatch.setattr(features, "_SHARD", 16)
+    monkeypatch.setattr(extraction, "_JOB", 16)
     arguments = trained.workspace, backbone_of(trained), validated_photos(trained.workspace)
     local = features.cached_features(*arguments)
     forget_work(trained)
-    monkeypatch.setattr(features, "extract", None)  # This process cannot do the work.
+    monkeypatch.setattr(extraction, "extract", None)  # This process cannot do the work.
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
     with LocalCluster(n_workers=2, **options) as cluster:
         trained.set_params(workers={"dask_scheduler": cluster.scheduler_address})
