@@ -121,6 +121,10 @@ def _quantise(graph: onnx.ModelProto, samples: list[np.ndarray], path: Path) -> 
     As ONNX Runtime advises, a transformer finds its ranges as it runs, and a convolutional network
     takes them from samples. Weights get 7 bits, or sums would overflow on CPUs without VNNI.
     """
+    # ONNX Runtime 1.30 transposes some weights, and then fails on the shapes recorded for them.
+    weights = {tensor.name for tensor in graph.graph.initializer}
+    for shape in [shape for shape in graph.graph.value_info if shape.name in weights]:
+        graph.graph.value_info.remove(shape)
     backbone = Counter(n.op_type for n in graph.graph.node if n.name.startswith(_BACKBONE))
     head = [node.name for node in graph.graph.node if not node.name.startswith(_BACKBONE)]
     options = {"per_channel": True, "reduce_range": True, "nodes_to_exclude": head}
