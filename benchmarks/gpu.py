@@ -47,7 +47,7 @@ def run(data: Path, scratch: Path) -> list[Figure]:
 def speed(workspace: Workspace, params: TrainParams, steps: int) -> Figure:
     train = in_split(validated_photos(workspace), "train")
     photos = train.sample(steps * params.batch_size, replace=True, random_state=0)
-    plain = _rate(_plain_loop(params, photos), len(photos))  # First: ours turns on cuDNN's search.
+    plain = _rate(_plain_loop(params, photos), len(photos))
     model = untrained(params, photos)
     own = _rate(Trainer(model, StoredExamples(model, photos), photos).run_epoch, len(photos))
     peer = f"A plain loop with Pillow: {plain:.0f} photos/s"

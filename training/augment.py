@@ -11,7 +11,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from pipeline.stored import Box
 from training.params import Augmentation
 
 _AREA = (0.10, 0.95)
@@ -28,15 +27,14 @@ _SPECKLED_SHARE = (0.0, 0.01)
 
 def augment(
     photos: Sequence[Tensor],
-    boxes: Sequence[Box],
     size: int,
     steps: Collection[Augmentation],
     random: np.random.Generator,
 ) -> Tensor:
-    """From decoded photos of any size, and the box in each that is not padding."""
+    """From decoded photos of any size."""
     if "crop" in steps:
-        boxes = [random_crop(box, random) for box in boxes]
-    pixels = torch.cat([_resized(*pair, size) for pair in zip(photos, boxes, strict=True)])
+        photos = [random_crop(photo, random) for photo in photos]
+    pixels = torch.cat([_resized(photo, size) for photo in photos])
 
     def draw(bounds: tuple[float, float]) -> Tensor:
         return _for_each_photo(random.uniform(*bounds, len(pixels)), pixels)
@@ -54,16 +52,15 @@ def augment(
     return pixels
 
 
-def random_crop(box: Box, random: np.random.Generator) -> Box:
-    left, top, right, bottom = box
-    area = (right - left) * (bottom - top) * random.uniform(*_AREA)
+def random_crop(photo: Tensor, random: np.random.Generator) -> Tensor:
+    _, rows, columns = photo.shape
+    area = rows * columns * random.uniform(*_AREA)
     aspect = math.exp(random.uniform(*np.log(_ASPECT)))
     width, height = math.sqrt(area * aspect), math.sqrt(area / aspect)
-    shrink = min(1, (right - left) / width, (bottom - top) / height)  # Keeps the aspect.
+    shrink = min(1, columns / width, rows / height)  # Keeps the aspect.
     width, height = max(1, int(width * shrink)), max(1, int(height * shrink))
-    x = int(random.integers(left, right - width + 1))
-    y = int(random.integers(top, bottom - height + 1))
-    return x, y, x + width, y + height
+    left, top = random.integers(columns - width + 1), random.integers(rows - height + 1)
+    return photo[:, top : top + height, left : left + width]
 
 
 def rotate(pixels: Tensor, degrees: np.ndarray) -> Tensor:
@@ -108,10 +105,8 @@ def mix_up(inputs: Tensor, targets: Tensor, random: np.random.Generator) -> tupl
     )
 
 
-def _resized(photo: Tensor, box: Box, size: int) -> Tensor:
-    left, top, right, bottom = box
-    cropped = photo[None, :, top:bottom, left:right].float()
-    return F.interpolate(cropped, (size, size), mode="bilinear", antialias=True)
+def _resized(photo: Tensor, size: int) -> Tensor:
+    return F.interpolate(photo[None].float(), (size, size), mode="bilinear", antialias=True)
 
 
 def _for_each_photo(values: np.ndarray, batch: Tensor) -> Tensor:

@@ -12,6 +12,7 @@ from timm.models import Eva, VisionTransformer
 from torch import Tensor, nn
 
 from pipeline.errors import PassingError, PestlineError
+from training.mish import Mish
 from training.params import TrainParams
 
 _CACHED_GRID = 2
@@ -109,7 +110,9 @@ def _network(architecture: Architecture, pretrained: bool) -> Any:
     assert config is not None
     options: dict[str, Any] = {"img_size": architecture.size} if config.fixed_input_size else {}
     if architecture.activation:
-        options["act_layer"] = architecture.activation
+        options["act_layer"] = (
+            Mish if architecture.activation == "mish" else architecture.activation
+        )
     try:
         network: Any = timm.create_model(name, pretrained=pretrained, num_classes=0, **options)
         network.prune_intermediate_layers(2, prune_head=True)

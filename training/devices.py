@@ -1,8 +1,12 @@
 """Where networks run, and in what precision."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
+
+from pipeline.errors import PestlineError
 
 
 def device() -> torch.device:
@@ -19,3 +23,14 @@ def fast_precision(where: torch.device) -> torch.autocast:
     else:
         native = torch.cpu.get_capabilities().get("avx512_bf16", False)
     return torch.autocast(where.type, torch.bfloat16, enabled=native)
+
+
+@contextmanager
+def fitting_the_gpu() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise PestlineError(
+            "The GPU's memory ran out: lower `train.batch_size` or `train.size` in params.yaml, "
+            "or stop the other programs that use it."
+        ) from None

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-import torch
 from torch import Tensor
-from torchvision.io import ImageReadMode, decode_jpeg
 
 from pipeline.workspace import Workspace
 from training.augment import augment
+from training.decoding import decode
 from training.extraction import extract, in_jobs
 from training.features import cached_features
 from training.fpnt import Fpnt
@@ -38,10 +37,8 @@ class StoredExamples:
     def inputs(self, rows: np.ndarray, random: np.random.Generator) -> Tensor:
         """A training batch for the whole model, decoded and augmented on its device."""
         params, where = self._model.params, self._model.backbone.device
-        stored = [place.load() for place in self._photos.place.iloc[rows]]
-        jpegs = [torch.frombuffer(bytearray(photo.jpeg), dtype=torch.uint8) for photo in stored]
-        decoded = decode_jpeg(jpegs, ImageReadMode.RGB, device=where)
-        return augment(decoded, [p.box for p in stored], params.size, params.augment, random)
+        photos = decode([place.load() for place in self._photos.place.iloc[rows]], where)
+        return augment(photos, params.size, params.augment, random)
 
     def features(self) -> Iterator[Tensor]:
         for photos in in_jobs(self._photos):

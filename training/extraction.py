@@ -2,10 +2,11 @@
 
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -21,21 +22,26 @@ from training.backbone import Architecture, Backbone
 from training.devices import device, fast_precision
 
 _JOB = 128  # Photos.
-_BATCH = {"cpu": 4, "cuda": 16}
+_BATCH = {"cpu": 4, "cuda": 32}
 _building = threading.Lock()
 
 
 def extract(backbone: Backbone, photos: Sequence[StoredPhoto]) -> Iterator[Tensor]:
     """The features of `photos`, in batches, on the backbone's device."""
-    where, size = backbone.device, backbone.architecture.size
+    where, step = backbone.device, _BATCH[backbone.device.type]
+    square = partial(pixels.from_store, size=backbone.architecture.size)
+    starts = range(0, len(photos), step)
 
-    def features_of(batch: Sequence[StoredPhoto]) -> Tensor:
-        squares = torch.from_numpy(np.stack([pixels.from_store(photo, size) for photo in batch]))
+    def features_of(squares: Iterable[np.ndarray]) -> Tensor:
+        batch = torch.from_numpy(np.stack(list(squares)))
         with torch.no_grad(), fast_precision(where):
-            return backbone(squares.to(where).permute(0, 3, 1, 2).float())
+            return backbone(batch.to(where).permute(0, 3, 1, 2).float())
 
-    step = _BATCH[where.type]
-    return _threads().map(features_of, [photos[n : n + step] for n in range(0, len(photos), step)])
+    if where.type == "cpu":
+        return _threads().map(features_of, [map(square, photos[n : n + step]) for n in starts])
+    # The threads only decode. On a GPU, each would need its own memory and its own cuDNN plans.
+    squares = _threads().map(square, photos)
+    return (features_of(islice(squares, step)) for _ in starts)
 
 
 @cache

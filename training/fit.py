@@ -1,6 +1,7 @@
-"""The one training loop. It saves its whole state after each epoch, and starts from that state."""
+"""The one training loop. It saves its whole state between epochs, and starts from that state."""
 
 import math
+import time
 
 import torch
 import torch.distributed as dist
@@ -14,6 +15,9 @@ from training.fpnt import Fpnt
 from training.job import Checkpoint, Job
 from training.trainer import Trainer
 
+# A GPU can be through an epoch sooner than its checkpoint, of over a gigabyte, is written.
+_SECONDS_BETWEEN_CHECKPOINTS = 30
+
 
 def fit(job: Job, model: Fpnt) -> None:
     """Carries `job.checkpoint` on to the end. Under `torchrun`, every process calls it."""
@@ -22,33 +26,42 @@ def fit(job: Job, model: Fpnt) -> None:
     trainer = Trainer(model, examples(job.workspace, model, job.train), job.train)
     if state.optimiser:
         trainer.optimiser.load_state_dict(state.optimiser)
-    val = examples(job.workspace, model, job.val)
-    val_targets = model.class_numbers(job.val)
+    val, val_targets = examples(job.workspace, model, job.val), model.class_numbers(job.val)
     live = _resume_log(job, state) if trainer.rank == 0 else None
+    saved = time.monotonic()
 
-    while not state.history or not state.is_over(job.params):
+    while not state.is_over(job.params):
         epoch = len(state.history)
         scores = {"train_loss": trainer.run_epoch(epoch)} if epoch else {}
-        # One process judges for all, so that all stop together.
-        shared = [scores | _validate(model, val, val_targets) if live else {}]
-        if dist.is_initialized():
-            dist.broadcast_object_list(shared)
-        state.history.append(shared[0])
-        if not all(map(math.isfinite, shared[0].values())):
+        scores = _agreed(scores | _validate(model, val, val_targets) if live else {})
+        if not all(map(math.isfinite, scores.values())):
             raise PestlineError(
                 f"Training diverged in epoch {epoch}: lower `train.learning_rate` or "
                 "`train.backbone_learning_rate` in params.yaml."
             )
-        if live:
-            weights = model.trained_part().state_dict()
-            state.weights = {name: value.to("cpu", copy=True) for name, value in weights.items()}
+        state.history.append(scores)
+        if not live:
+            continue
+        _log(live, scores)
+        state.weights = model.trained_part().state_dict()
+        if state.best_epoch == epoch:
+            state.best_weights = {name: v.to("cpu", copy=True) for name, v in state.weights.items()}
+        if state.is_over(job.params):
+            Checkpoint(state.best_weights, state.best_weights, history=state.history).save(job)
+        elif time.monotonic() - saved >= _SECONDS_BETWEEN_CHECKPOINTS:
             state.optimiser = trainer.optimiser.state_dict()
-            if state.best_epoch == epoch:
-                state.best_weights = state.weights
             state.save(job)
-            _log(live, shared[0])
+            saved = time.monotonic()
     if live:
         live.end()
+
+
+def _agreed(scores: dict[str, float]) -> dict[str, float]:
+    """The first process judges for all, so that all stop together."""
+    shared = [scores]
+    if dist.is_initialized():
+        dist.broadcast_object_list(shared)
+    return shared[0]
 
 
 @torch.no_grad()
@@ -60,7 +73,7 @@ def _validate(model: Fpnt, val: Examples, targets: Tensor) -> dict[str, float]:
 
 
 def _resume_log(job: Job, state: Checkpoint) -> Live:
-    """Written again from the checkpoint, since a kill may have left it an epoch ahead or behind."""
+    """Written again from the checkpoint, since a kill may have left it epochs ahead."""
     live = Live(str(job.curves), save_dvc_exp=False, dvcyaml=False)
     for scores in state.history:
         _log(live, scores)

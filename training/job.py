@@ -41,7 +41,7 @@ class Checkpoint:
 
     @classmethod
     def load(cls, job: Job) -> "Checkpoint":
-        return cls(**torch.load(job.checkpoint, map_location="cpu", weights_only=True))
+        return cls(**torch.load(job.checkpoint, map_location="cpu", weights_only=True, mmap=True))
 
     def save(self, job: Job) -> None:
         torch.save(vars(self), buffer := io.BytesIO())
@@ -52,5 +52,7 @@ class Checkpoint:
         return int(np.argmin([epoch["val_loss"] for epoch in self.history]))
 
     def is_over(self, params: TrainParams) -> bool:
+        if not self.history:
+            return False
         done = len(self.history) - 1
         return done >= params.epochs or done - self.best_epoch >= (params.patience or math.inf)

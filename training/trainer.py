@@ -1,7 +1,6 @@
 """The gradient steps of an epoch."""
 
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,10 +13,12 @@ from torch import Tensor, nn
 from pipeline.progress import progress
 from training import schedule
 from training.augment import mix_up
-from training.devices import device, fast_precision
+from training.devices import device, fast_precision, fitting_the_gpu
 from training.examples import Examples
 from training.fpnt import Fpnt
 from training.loss import class_weights, fuse_loss
+from training.params import TrainParams
+from training.prefetch import Batch, prefetched
 
 _STEPS_WORTH_COMPILING = 3000  # Compiling takes a minute, and saves a fifth of each step.
 
@@ -34,63 +35,67 @@ class Trainer:
         self._classes = len(model.classes)
         self._targets = model.class_numbers(photos)
         self._weights = class_weights(self._targets, self._classes, params.balance).to(self._device)
+        if params.fine_tune:
+            model.backbone.network.to(memory_format=torch.channels_last)
         self.optimiser = _optimiser(model)
         self._network: Any = model.trained_part()
-        on_gpu = self._device.type == "cuda"
-        if on_gpu:
-            torch.backends.cudnn.benchmark = True
-            model.backbone.network.to(memory_format=torch.channels_last)
-        if self._processes > 1:
+        if dist.is_initialized():
             # A gate that is closed for a whole batch, or a backbone's last layers, go unused.
             self._network = nn.parallel.DistributedDataParallel(
                 self._network, find_unused_parameters=True
             )
-        steps = params.epochs * len(photos) / params.batch_size
-        if on_gpu and params.fine_tune and steps > _STEPS_WORTH_COMPILING:
-            self._network = torch.compile(self._network)
+        self._compiled = _worth_compiling(params, len(photos), self._device)
+        if self._compiled:
+            torch.compiler.reset()  # `compare` trains more networks than torch keeps code for.
+            self._network = torch.compile(self._network, dynamic=False)
 
     def run_epoch(self, epoch: int) -> float:
         """The mean loss of epoch 1, 2, ..."""
         params = self._params
         random = np.random.default_rng([params.seed, epoch])
         steps = schedule.batches(len(self._targets), params.batch_size, self._processes, random)
+        own = [step[self.rank] for step in steps]
+        if self._compiled:  # Some batches have a photo more, and each size is compiled anew.
+            own = [rows[: len(own[-1])] for rows in own]
         random = random.spawn(self._processes)[self.rank]
+        batches = prefetched(partial(self._batch, random=random), own, self._device)
         torch.manual_seed(random.integers(2**63))
         self._network.train()
         total = torch.zeros((), device=self._device)  # Read once, so that no step waits for it.
-        with progress(f"Epoch {epoch}", len(steps)) as advance:
-            for step, (inputs, targets) in enumerate(self._prefetched(steps, random)):
+        with (
+            fitting_the_gpu(),
+            progress(f"Epoch {epoch}", len(steps)) as advance,
+            torch.backends.cudnn.flags(enabled=True, benchmark=True),
+            torch._dynamo.config.patch(suppress_errors=True),  # Without a C compiler, run eagerly.
+        ):
+            for step, (inputs, targets) in enumerate(batches):
                 for group in self.optimiser.param_groups:
                     now = epoch - 1 + step / len(steps)
                     group["lr"] = schedule.learning_rate(group["peak"], now, params)
-                with fast_precision(self._device):
-                    outputs = self._network(inputs)
-                loss = fuse_loss(outputs, targets, params)
-                self.optimiser.zero_grad()
-                loss.backward()
-                self.optimiser.step()
-                total += loss.detach()
+                total += self._step(inputs, targets)
                 advance(1)
         return total.item() / len(steps)
 
-    def _prefetched(
-        self, steps: list[list[np.ndarray]], random: np.random.Generator
-    ) -> Iterator[tuple[Tensor, Tensor]]:
-        """The next batch is read, decoded and augmented while this one trains."""
-        with ThreadPoolExecutor(1) as thread:
-            coming = thread.submit(self._batch, steps[0][self.rank], random)
-            for step in steps[1:]:
-                ready = coming.result()
-                coming = thread.submit(self._batch, step[self.rank], random)
-                yield ready
-            yield coming.result()
+    def _step(self, inputs: Tensor, targets: Tensor) -> Tensor:
+        self.optimiser.zero_grad()
+        with fast_precision(self._device):
+            outputs = self._network(inputs)
+        loss = fuse_loss(outputs, targets, self._params)
+        loss.backward()
+        self.optimiser.step()
+        return loss.detach()
 
-    def _batch(self, rows: np.ndarray, random: np.random.Generator) -> tuple[Tensor, Tensor]:
+    def _batch(self, rows: np.ndarray, random: np.random.Generator) -> Batch:
         numbers = self._targets[rows].to(self._device)
         smoothing = self._params.label_smoothing
         targets = F.one_hot(numbers, self._classes) * (1 - smoothing) + smoothing / self._classes
         batch = self._examples.inputs(rows, random), targets * self._weights[numbers, None]
         return mix_up(*batch, random) if "mixup" in self._params.augment else batch
+
+
+def _worth_compiling(params: TrainParams, photos: int, where: torch.device) -> bool:
+    steps = params.epochs * photos / params.batch_size
+    return where.type == "cuda" and params.fine_tune and steps > _STEPS_WORTH_COMPILING
 
 
 def _optimiser(model: Fpnt) -> torch.optim.Optimizer:
@@ -104,6 +109,9 @@ def _optimiser(model: Fpnt) -> torch.optim.Optimizer:
             if weights.requires_grad:
                 groups.setdefault((peak, params.weight_decay * decays), []).append(weights)
     return torch.optim.AdamW(
-        {"params": weights, "peak": peak, "weight_decay": decay}
-        for (peak, decay), weights in groups.items()
+        [
+            {"params": weights, "peak": peak, "weight_decay": decay}
+            for (peak, decay), weights in groups.items()
+        ],
+        fused=params.fine_tune or None,
     )

@@ -1,13 +1,19 @@
 import colorsys
+import io
+import sys
 
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from scipy.ndimage import gaussian_filter
 
+from pipeline.stored import StoredPhoto
 from training.augment import add_noise, augment, blur, mix_up, random_crop, rotate, scale_hsv
+from training.decoding import _nvjpeg, decode
+from training.devices import device
 
 seeds = st.integers(0, 2**32).map(np.random.default_rng)
 
@@ -16,24 +22,32 @@ def each(*values):
     return torch.tensor(values).view(-1, 1, 1, 1)
 
 
-@given(st.integers(0, 400), st.integers(1, 600), st.integers(1, 600), seeds)
-def test_a_crop_stays_in_the_photo_and_in_the_papers_ranges(margin, width, height, random):
-    left, top, right, bottom = random_crop((margin, 0, margin + width, height), random)
+@given(st.integers(1, 600), st.integers(1, 600), seeds)
+def test_a_crop_stays_in_the_papers_ranges(width, height, random):
+    _, rows, columns = random_crop(torch.empty(3, height, width), random).shape
 
-    assert margin <= left < right <= margin + width
-    assert 0 <= top < bottom <= height
+    assert min(rows, columns) > 0
     if min(width, height) > 200:
-        assert 0.09 < (right - left) * (bottom - top) / (width * height) <= 0.95
-        assert 0.73 < (right - left) / (bottom - top) < 1.36
+        assert 0.09 < rows * columns / (width * height) <= 0.95
+        assert 0.73 < columns / rows < 1.36
 
 
 @given(seeds)
 def test_the_model_never_sees_padding(random):
-    photo = torch.zeros(3, 60, 60, dtype=torch.uint8)
-    photo[:, 20:40] = 200
-    pixels = augment([photo] * 4, [(0, 20, 60, 40)] * 4, 32, ["crop", "rotate"], random)
+    canvas = Image.new("RGB", (64, 64))
+    canvas.paste((200, 200, 200), box := (0, 16, 64, 48))
+    canvas.save(jpeg := io.BytesIO(), "JPEG")
+    photos = decode([StoredPhoto(jpeg.getvalue(), box)] * 4, device())
+    pixels = augment(photos, 32, ["crop", "rotate"], random)
 
-    torch.testing.assert_close(pixels, torch.full((4, 3, 32, 32), 200.0))
+    torch.testing.assert_close(pixels.cpu(), torch.full((4, 3, 32, 32), 200.0), atol=1, rtol=0)
+
+
+def test_a_gpu_without_torchcodec_is_told_why_it_is_slow(monkeypatch, caplog):
+    monkeypatch.setitem(sys.modules, "torchcodec.decoders", None)
+
+    assert _nvjpeg.__wrapped__() is None
+    assert "torchcodec does not load" in caplog.text
 
 
 def test_a_quarter_turn_moves_pixels_exactly():

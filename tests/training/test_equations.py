@@ -21,6 +21,7 @@ from training.finish import em_step
 from training.fpnt import Head, Outputs
 from training.fusion import Experts, Gate, fuse
 from training.loss import class_weights, fuse_loss
+from training.mish import BySigmoid
 from training.params import TrainParams
 from training.vlad import SoftVlad
 
@@ -48,6 +49,16 @@ def test_the_papers_backbone_is_the_csp_network_with_mish():
     assert not any(
         isinstance(layer, torch.nn.LeakyReLU | torch.nn.ReLU) for layer in network.modules()
     )
+
+
+@torch.enable_grad()
+def test_the_compiled_form_of_mish_has_its_values_and_slopes():
+    inputs = torch.cat([torch.linspace(-20, 20, 401), torch.tensor([-1e3, 1e3])]).requires_grad_()
+    slopes = torch.randn_like(inputs)
+    found, expected = BySigmoid.apply(inputs), torch.nn.functional.mish(inputs)
+
+    torch.testing.assert_close(found, expected)
+    torch.testing.assert_close(*(torch.autograd.grad(y, inputs, slopes) for y in (found, expected)))
 
 
 def test_soft_vlad_sums_each_centres_share_of_the_residuals():

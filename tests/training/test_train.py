@@ -12,16 +12,15 @@ from benchmarks import gpu
 from pipeline.errors import PestlineError
 from quality import validate
 from tests.site import BEETLE, HOPPER, MOTH
-from training import extraction, features, train
+from training import extraction, features, fit, train
 from training.backbone import Architecture, Backbone
 from training.inference import predict
+from training.job import Checkpoint
 from training.params import TrainParams
 from training.photos import in_split, validated_photos
 from training.record import HEAD, Record
 from training.trainer import Trainer
 from training.weights import load_model
-
-pytestmark = pytest.mark.filterwarnings("ignore:The image decoding:DeprecationWarning")
 
 SMALL_PAPER = {"preset": "paper", "backbone": "test_efficientnet", "size": 32, "batch_size": 11}
 
@@ -38,6 +37,15 @@ def forget_work(site):
 
 def backbone_of(site):
     return Backbone(Architecture.of(TrainParams.load(site.workspace)))
+
+
+@pytest.fixture
+def no_gpu(monkeypatch):
+    """For this process and those that it starts."""
+    torch.cuda.is_available()  # Or CUDA would start with none, and stay so for later tests.
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
 
 
 @pytest.fixture
@@ -102,7 +110,7 @@ def test_a_real_backbone_learns_the_insects_and_knows_noise_for_unknown(trained)
 
     assert model.classes == sorted([BEETLE, HOPPER, MOTH])
     assert (pd.Index(model.classes)[named.numpy()] == test.label).mean() > 0.75
-    assert model.answer(noise).unknown.all()
+    assert model.answer(noise.to(model.backbone.device)).unknown.all()
 
 
 def test_training_never_reads_a_test_photo(trained):
@@ -116,10 +124,13 @@ def test_training_never_reads_a_test_photo(trained):
 
 
 @pytest.mark.parametrize("params", [{}, SMALL_PAPER], ids=["frozen", "paper"])
+@pytest.mark.usefixtures("no_gpu")  # A GPU adds up in an order that varies.
 def test_a_killed_training_resumes_and_reaches_the_same_model(trained, monkeypatch, params):
     trained.set_params(train=params | {"epochs": 3})
+    forget_work(trained)
     whole = trained_head(trained)
     forget_work(trained)
+    monkeypatch.setattr(fit, "_SECONDS_BETWEEN_CHECKPOINTS", 0)
     epochs, run_epoch = [], Trainer.run_epoch
 
     def killed_once(trainer, epoch):
@@ -141,6 +152,48 @@ def test_a_killed_training_resumes_and_reaches_the_same_model(trained, monkeypat
     assert curve.step.tolist() == [0, 1, 2, 3]
 
 
+def test_quick_epochs_do_not_each_wait_for_a_checkpoint(trained, monkeypatch):
+    trained.set_params(train={"epochs": 4})
+    saved, save = [], Checkpoint.save
+
+    def counting(state, job):
+        saved.append(len(state.history))
+        save(state, job)
+
+    monkeypatch.setattr(Checkpoint, "save", counting)
+    train.run(trained.workspace)
+
+    assert saved == [0, 5]
+
+
+def test_a_compiled_network_gets_batches_of_one_size(trained, monkeypatch):
+    trained.set_params(train=SMALL_PAPER | {"batch_size": 7})
+    sizes = []
+
+    def watched(network, **_):
+        network.register_forward_pre_hook(lambda _, inputs: sizes.append(len(inputs[0])))
+        return network
+
+    monkeypatch.setattr("training.trainer._worth_compiling", lambda *_: True)
+    monkeypatch.setattr(torch, "compile", watched)
+    train.run(trained.workspace)
+    photos, steps = Record.read(trained.workspace.candidate).train_photos, len(sizes) // 2
+
+    assert photos % steps
+    assert set(sizes) == {photos // steps}
+
+
+def test_a_full_gpu_is_named_with_its_remedy(trained, monkeypatch):
+    def full(*_):
+        raise torch.OutOfMemoryError
+
+    trained.set_params(train=SMALL_PAPER)
+    monkeypatch.setattr("training.examples.augment", full)
+
+    with pytest.raises(PestlineError, match=r"train\.batch_size"):
+        train.run(trained.workspace)
+
+
 def test_training_stops_when_validation_stops_improving(trained):
     trained.set_params(train={"epochs": 50, "patience": 2})
     train.run(trained.workspace)
@@ -150,6 +203,7 @@ def test_training_stops_when_validation_stops_improving(trained):
     assert losses.index(min(losses)) == len(losses) - 3
 
 
+@pytest.mark.usefixtures("no_gpu")  # A machine may have only one.
 def test_two_processes_train_one_model_and_listen_only_on_loopback(trained):
     trained.set_params(train=SMALL_PAPER | {"processes": 2})
     before, ranks, addresses = set(psutil.Process().children(recursive=True)), set(), set()
