@@ -1,8 +1,8 @@
 # Written by pestline; do not edit. A stage's number rises when a release of pestline changes its
 # results, so that DVC runs it again.
-workspace: 1
+workspace: 2
 ingest: 1
-dedupe: 1
+dedupe: 2
 assemble: 1
 validate: 1
 train: 1

@@ -54,7 +54,7 @@ def _fill(workspace: Workspace) -> None:
     def repeated(table: pd.DataFrame) -> pd.DataFrame:
         return table.iloc[np.zeros(_PHOTOS, int)].assign(id=ids, key=ids)
 
-    index = repeated(Store(workspace.store).index)
+    index = repeated(Store(workspace.store).index).assign(fingerprint=None)
     workspace.write(workspace.store / "generated.parquet", tables.to_bytes(index, INDEX))
     manifest = repeated(read_manifest(workspace.manifest)).assign(
         status="included",

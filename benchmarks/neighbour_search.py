@@ -9,6 +9,7 @@ import random
 import resource
 import sys
 import time
+from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from benchmarks.figures import Figure
 from benchmarks.rice import lone_photos
 from pipeline.dedupe.fingerprint import fingerprint
 from pipeline.dedupe.search import SEARCHED_POINTS, Index, candidates
+from pipeline.ingest.pixels import preview
 
 _SIZES = (75_000, 750_000)
 _PAIRS = 400
@@ -30,9 +32,8 @@ def run(data: Path, scratch: Path) -> list[Figure]:
     paths = lone_photos(data)
     photos = [Image.open(path).convert("RGB") for path in paths[:_PAIRS]]
     copies = [EDITS[number % len(EDITS)](photo, rng) for number, photo in enumerate(photos)]
-    planted = Index.of(map(fingerprint, photos + copies), 2 * _PAIRS)
-    others = (fingerprint(Image.open(path)) for path in paths[_PAIRS:])
-    pool = Index.of(others, len(paths) - _PAIRS).codes
+    planted = _index(photos + copies)
+    pool = _index(map(Image.open, paths[_PAIRS:])).codes
 
     results = []
     for size in _SIZES:  # Each in a new process, whose peak memory is its own.
@@ -52,6 +53,10 @@ def run(data: Path, scratch: Path) -> list[Figure]:
             f"{small_recall:.1%} at 75,000, {large_recall:.1%} at 750,000",
         ),
     ]
+
+
+def _index(photos: Iterable[Image.Image]) -> Index:
+    return Index.of(np.array([fingerprint(preview(photo.convert("RGB"))) for photo in photos]))
 
 
 def _search(planted: Index, pool: np.ndarray, size: int) -> tuple[float, float, float]:

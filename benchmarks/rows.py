@@ -10,10 +10,9 @@ from benchmarks.measuring import Cost, measure, new_workspace
 from pipeline import tables
 from pipeline.catalogue import CATALOGUE, Catalogue
 from pipeline.dedupe.links import LINKS
-from pipeline.ingest.plan import SHARD_FILES
 from pipeline.memory import Memory
 from pipeline.params import Source
-from pipeline.store import INDEX
+from pipeline.store import INDEX, SHARD_FILES
 from pipeline.workspace import Workspace
 
 
@@ -55,6 +54,7 @@ def _fill(workspace: Workspace, rows: int) -> None:
     same |= dict.fromkeys(["brightness", "highlights", "shadows", "spread"], 100)
     index = pd.DataFrame({"key": keys, "id": ids, "etag": ids, **same}).assign(
         source="uploads", kind="photo", recipe="", shard="", redone=False,
+        fingerprinted=True, fingerprint=None,
         reason=None, camera=None, taken=None, seen=pd.Timestamp("2025-01-01"),
         original_width=rng.integers(200, 2000, rows), checksum=rng.integers(0, 2**32, rows),
     )  # fmt: skip

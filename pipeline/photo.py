@@ -68,7 +68,7 @@ def decode(data: bytes, size: int) -> Photo:
 
 def scale(image: Image.Image, long_side: int) -> Image.Image:
     """An RGB image at another size, in the same proportions."""
-    target = _fitted(image.size, long_side)
+    target = fitted(image.size, long_side)
     if target == image.size:
         return image
     scaled = Image.new("RGB", target, None)
@@ -76,7 +76,7 @@ def scale(image: Image.Image, long_side: int) -> Image.Image:
     return scaled
 
 
-def _fitted(size: tuple[int, int], long_side: int) -> tuple[int, int]:
+def fitted(size: tuple[int, int], long_side: int) -> tuple[int, int]:
     width, height = (max(1, round(side * long_side / max(size))) for side in size)
     return width, height
 
@@ -87,7 +87,7 @@ def _decode(image: Image.Image, size: int) -> Photo:
             f"{image.width}×{image.height} is past the limit of {MAX_PIXELS // 10**6} megapixels"
         )
     width, height = image.size
-    drafted = image.draft(None, _fitted(image.size, min(size, max(image.size))))
+    drafted = image.draft(None, fitted(image.size, min(size, max(image.size))))
     image.load()
     if not drafted:  # Loading a TIFF turns it upright, and then clears its orientation.
         width, height = image.size

@@ -7,8 +7,6 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from bs4 import UnicodeDammit
-
 from pipeline.errors import PestlineError
 
 _DELIMITERS = ",;\t|"
@@ -35,6 +33,8 @@ class Row:
 
 def as_text(data: bytes) -> str:
     """What spreadsheets save: any Unicode with a byte order mark, UTF-8, or Windows-1252."""
+    from bs4 import UnicodeDammit  # Here, since most workers meet no table.
+
     if not data:
         return ""
     text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup

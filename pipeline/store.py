@@ -3,7 +3,7 @@
 import io
 import tarfile
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ from pipeline.stored import PhotoPlace, Place
 
 # A row for each time that a file was read. `pipeline.ingest.records` explains the columns.
 INDEX = tables.schema(
-    1,
+    2,
     source=pa.string(),
     key=pa.string(),
     etag=pa.string(),
@@ -52,7 +52,14 @@ INDEX = tables.schema(
     offset=pa.int64(),
     length=pa.int64(),
     checksum=pa.int64(),
+    # Since format 2.
+    fingerprinted=pa.bool_(),
+    fingerprint=pa.binary(),
 )
+_LIGHT = [name for name in INDEX.names if name != "fingerprint"]
+# Small enough that a kill loses seconds; large enough for DVC and S3.
+SHARD_FILES = 256
+_SHARD_BYTES = 24 * 10**6
 _PLACE = ["shard", "offset", "length", "checksum"]
 _BOX = ["left", "top", "right", "bottom"]
 
@@ -69,8 +76,18 @@ class Store:
 
     @cached_property
     def index(self) -> pd.DataFrame:
-        """Every row, oldest first."""
-        return tables.read(sorted(self.folder.glob("*.parquet")), INDEX)
+        """Every row, oldest first, without its fingerprint, which is ten times the rest."""
+        return tables.read(self._indexes, INDEX, _LIGHT)
+
+    @cached_property
+    def _indexes(self) -> list[Path]:
+        return sorted(self.folder.glob("*.parquet"))
+
+    def fingerprints(self) -> Iterator[tuple[str, bytes]]:
+        """Each with its photo's id, oldest first. One shard's are in memory at a time."""
+        for path in self._indexes:
+            rows = tables.read_arrow(path, INDEX, ["id", "fingerprint"]).drop_null()
+            yield from zip(*rows.to_pydict().values(), strict=True)
 
     @cached_property
     def photos(self) -> pd.DataFrame:
@@ -116,6 +133,8 @@ class StoreWriter:
 
     def __init__(self, memory: Memory, store: Store) -> None:
         self._memory = memory
+        self._waiting: list[Record] = []
+        self._waiting_bytes = 0
         self._catalogue = store.catalogue
         self._night = store.catalogue.nights + 1
         self._seen = pd.Timestamp.now("UTC").tz_localize(None).floor("s")
@@ -133,7 +152,16 @@ class StoreWriter:
             )
         }
 
-    def add(self, records: Sequence[Record]) -> None:
+    def add(self, records: Iterable[Record]) -> None:
+        """Shards depend on the order of the records alone, not on how they are handed in."""
+        for record in records:
+            self._waiting.append(record)
+            self._waiting_bytes += len(record.data or b"")
+            if len(self._waiting) == SHARD_FILES or self._waiting_bytes >= _SHARD_BYTES:
+                self.flush()
+
+    def flush(self) -> None:
+        records, self._waiting, self._waiting_bytes = self._waiting, [], 0
         if not records:
             return
         stem = f"{self._count:08d}"
@@ -152,6 +180,7 @@ class StoreWriter:
         self._changed = True
 
     def finish(self, sources: dict[str, Source]) -> None:
+        self.flush()
         catalogue = Catalogue(
             nights=self._night if self._changed else self._catalogue.nights,
             sources=self._catalogue.sources | sources,

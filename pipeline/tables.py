@@ -33,11 +33,20 @@ def read(
     files: Iterable[Path | bytes], schema: pa.Schema, columns: list[str] | None = None
 ) -> pd.DataFrame:
     """The rows of all `files`, in order. No files give an empty table of the same types."""
-    tables = [schema.empty_table().select(columns or schema.names)]
-    for file in files:
-        parquet = pq.ParquetFile(pa.BufferReader(file) if isinstance(file, bytes) else file)
-        if parquet.metadata.metadata.get(_VERSION) != schema.metadata[_VERSION]:
+    empty = schema.empty_table().select(columns or schema.names)
+    tables = [empty, *(read_arrow(file, schema, empty.column_names) for file in files)]
+    return pa.concat_tables(tables).combine_chunks().to_pandas()
+
+
+def read_arrow(file: Path | bytes, schema: pa.Schema, columns: list[str]) -> pa.Table:
+    """A format may only add columns, which are null in the rows of an earlier one."""
+    with pq.ParquetFile(pa.BufferReader(file) if isinstance(file, bytes) else file) as parquet:
+        version = int(parquet.metadata.metadata.get(_VERSION, 0))
+        if not 1 <= version <= int(schema.metadata[_VERSION]):
             name = file if isinstance(file, Path) else "A stored table"
             raise PestlineError(f"{name} has a format that this pestline cannot read: upgrade it.")
-        tables.append(parquet.read(columns, use_threads=False))
-    return pa.concat_tables(tables).combine_chunks().to_pandas()
+        table = parquet.read(columns, use_threads=False)
+    if table.num_columns == len(columns):
+        return table
+    empty = schema.empty_table().select(columns)
+    return pa.concat_tables([empty, table], promote_options="default")

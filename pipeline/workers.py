@@ -1,5 +1,6 @@
 """Runs jobs in local processes or on a Dask cluster. It knows nothing of the jobs."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -100,8 +101,7 @@ class Workers:
             return failed
 
     def _spawn(self) -> Executor:
-        context = multiprocessing.get_context("spawn")  # Forking a threaded process can deadlock.
-        pool = ProcessPoolExecutor(self.count, context, initializer=_prepare_worker)
+        pool = process_pool(self.count, _prepare_worker)
         self._open.callback(_shut_down, pool)
         return pool
 
@@ -149,12 +149,25 @@ def _usable_cores() -> int:
 def _prepare_worker() -> None:
     # There is a worker for each core, so threads inside one would only compete.
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers Ctrl-C.
+
+
+def process_pool(count: int, prepare: Callable[[], None]) -> ProcessPoolExecutor:
+    """Its processes end with this one, and leave Ctrl-C to it."""
+    # glibc would hand each photo's buffers back to the system, and then pay for every page anew.
+    os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(32 * 2**20))
+    os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(128 * 2**20))
+    context = multiprocessing.get_context("spawn")  # Forking a threaded process can deadlock.
+    return ProcessPoolExecutor(count, context, _start_process, (prepare,))
+
+
+def _start_process(prepare: Callable[[], None]) -> None:
+    gc.set_threshold(100_000)  # Collecting garbage while large libraries load is wasted work.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+    prepare()
 
 
 def _exit_with_parent() -> None:
-    """A pool's workers would otherwise wait for ever once their parent is killed."""
     if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(1)

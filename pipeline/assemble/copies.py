@@ -3,6 +3,14 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
+import pandas as pd
+
+
+def keeping_order(photos: pd.DataFrame) -> pd.DataFrame:
+    """The earliest night first, and of those that arrive together, the largest."""
+    sized = photos.assign(area=photos.original_width * photos.original_height)
+    return sized.sort_values(["first_night", "area", "id"], ascending=[True, False, True])
+
 
 def choose_copies(
     ranked: Sequence[str],

@@ -7,7 +7,7 @@ from itertools import chain
 import pandas as pd
 
 from pipeline.assemble import flags
-from pipeline.assemble.copies import choose_copies
+from pipeline.assemble.copies import choose_copies, keeping_order
 from pipeline.assemble.groups import group_photos, track_pairs, visit_pairs
 from pipeline.assemble.labels import Verdicts, class_names, pooled_labels, verdicts
 from pipeline.assemble.splits import bound_splits, release_classes
@@ -64,7 +64,7 @@ def build_manifest(evidence: Evidence, params: DatasetParams) -> pd.DataFrame:
 def _copies(
     photos: pd.DataFrame, links: pd.DataFrame, decisions: Sequence[Decision], earlier: pd.DataFrame
 ) -> dict[str, str]:
-    """A kept photo stays kept. Of those that arrive together, the largest is."""
+    """A kept photo stays kept."""
     apart = {d.id for d in standing(decisions) if d.action == Action.NOT_A_COPY}
     # One that only such a decision kept must drop again when the decision is undone.
     once_apart = {d.id for d in decisions if d.action == Action.NOT_A_COPY}
@@ -75,14 +75,8 @@ def _copies(
         & ~linked.index.isin(once_apart)
         & (linked.unusable.isna() | linked.earlier_split.notna())
     )
-    ranked = linked.assign(
-        stays=stays,
-        usable=linked.unusable.isna(),
-        area=linked.original_width * linked.original_height,
-    ).sort_values(
-        ["stays", "usable", "first_night", "area", "id"],
-        ascending=[False, False, True, False, True],
-    )
+    ranked = keeping_order(linked.assign(stays=stays, usable=linked.unusable.isna()))
+    ranked = ranked.sort_values(["stays", "usable"], ascending=False, kind="stable")
     return choose_copies(
         ranked.index.tolist(),
         zip(pairs.a.tolist(), pairs.b.tolist(), strict=True),

@@ -3,10 +3,12 @@
 import cv2
 import numpy as np
 
-from pipeline.dedupe.fingerprint import MIRROR, SAME_SKETCH, distance
+from pipeline.dedupe.fingerprint import SAME_SKETCH, distance
+from pipeline.dedupe.key_points import MIRROR
 
 _MATCH_BITS = 34
 _LEAST_POINTS = 6
+_SURE_POINTS = 30  # More than agree by symmetry, as between a moth's two wings.
 _SLACK = 0.015  # As a share of the photo's sides.
 _PHASH_BITS = 10
 
@@ -15,8 +17,9 @@ def align(a: np.void, b: np.void) -> np.ndarray | None:
     """The 3×3 affine map from places in `a` to places in `b`, which both run from 0 to 1."""
     if np.linalg.norm(a["sketch"] - b["sketch"]) < SAME_SKETCH:
         return np.eye(3)
-    fits = [_fit(a, b, flip) for flip in (np.uint64(0), MIRROR)]
-    points, transform = max(fits, key=lambda fit: fit[0])
+    points, transform = _fit(a, b, np.uint64(0))
+    if points < _SURE_POINTS:
+        points, transform = max((points, transform), _fit(a, b, MIRROR), key=lambda fit: fit[0])
     if points >= _LEAST_POINTS:
         return transform
     return np.eye(3) if np.bitwise_count(a["phash"] ^ b["phash"]) <= _PHASH_BITS else None

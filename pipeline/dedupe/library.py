@@ -1,12 +1,10 @@
 """The photos to match. Each is named by its rank in the order in which photos are kept."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 
-from pipeline.dedupe.cache import Fingerprints
 from pipeline.dedupe.comparison import Facts, Photo
+from pipeline.dedupe.fingerprint import FINGERPRINT
 from pipeline.ingest.records import Kind
 from pipeline.params import Source
 from pipeline.sources.layout import read_key
@@ -14,9 +12,10 @@ from pipeline.store import Store
 
 
 class Library:
-    def __init__(self, store: Store, ranked: pd.Index, cache: Path) -> None:
+    def __init__(self, store: Store, ranked: pd.Index) -> None:
         photos = store.photos.loc[ranked]
         self.ids: list[str] = ranked.tolist()
+        self.ranks = {id_: rank for rank, id_ in enumerate(self.ids)}
         self._places = store.photo_places(photos)
         self._sizes = photos[["original_width", "original_height"]].to_numpy()
         self._exif = list(
@@ -29,7 +28,7 @@ class Library:
             files.id.tolist(), files.source.tolist(), files.key.tolist(), strict=True
         ):
             self._files.setdefault(id_, []).append((source, key))
-        self.fingerprints = Fingerprints(cache, self.ids, self._places)
+        self.fingerprints = _fingerprints(store, self.ranks)
 
     def facts(self, rank: int) -> Facts:
         width, height = self._sizes[rank].tolist()
@@ -50,3 +49,12 @@ class Library:
                 moment = key.rpartition("/")[2] if named.track else str(named.taken)
                 moments.add((f"device {named.device}", moment))
         return frozenset(moments)
+
+
+def _fingerprints(store: Store, ranks: dict[str, int]) -> np.ndarray:
+    """The newest of each photo, by rank."""
+    found = np.zeros(len(ranks), (np.void, FINGERPRINT.itemsize))
+    for id_, fingerprint in store.fingerprints():
+        if id_ in ranks:
+            found[ranks[id_]] = fingerprint
+    return found.view(FINGERPRINT)

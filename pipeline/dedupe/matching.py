@@ -29,8 +29,7 @@ def match(
     library: Library, first_new: int, kept_for: Mapping[int, int], workers: Workers
 ) -> list[tuple[int, int, Relation]]:
     """Links, the earlier photo first. `kept_for` has the kept photo of each earlier copy."""
-    library.fingerprints.make_missing(workers)
-    pairs = candidates(Index.of(library.fingerprints, len(library.ids)), first_new).tolist()
+    pairs = candidates(Index.of(library.fingerprints), first_new).tolist()
     resembles = _screen(library, pairs, workers)
     kept_for = dict(kept_for)
     verdicts: Verdicts = {}
@@ -54,8 +53,10 @@ def _screen(library: Library, pairs: list[list[int]], workers: Workers) -> dict[
         for batch in _batches(pairs, _SCREENED_AT_ONCE)
     )
     passed = []
+    # Starting the workers takes longer than one batch.
+    screen = workers.map if len(pairs) > _SCREENED_AT_ONCE else map
     with progress("align", len(pairs)) as advance:
-        for results in workers.map(screen_all, jobs):
+        for results in screen(screen_all, jobs):
             passed += results
             advance(len(results))
     resembles = defaultdict(list)

@@ -4,24 +4,32 @@ Photos are numbered by rank, and those from `first_new` on are new. No search co
 and each returns a bounded number for a photo, however many photos look alike.
 """
 
+from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import product
 from typing import Self
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 from scipy.spatial import KDTree
 
-from pipeline.dedupe.fingerprint import FINGERPRINT, MIRROR, SAME_SKETCH, distance
+from pipeline.dedupe.fingerprint import distance
+from pipeline.dedupe.key_points import MIRROR, MOST_POINTS
+
+Hits = tuple[np.ndarray, np.ndarray]  # Packed pairs of photos, and their votes.
 
 SEARCHED_POINTS = 64
 
-_TURNS = (0, 32)  # Each word of a code leads a sort order from these bits.
-_WINDOW = np.arange(-3, 3)
+_LEADS = (0, 16, 32, 48)  # Each word of a code leads a sort order from these bits.
+_WINDOW = 6  # Codes on either side, in each order.
 _POINT_BITS = 22  # Of 128, in which two codes of one point may differ.
 _PHASH_BITS = 8  # Of 64.
-_LEAST_VOTES = 16
+_SKETCH_REACH = 0.2  # Twice what rescaling or recompressing moves a sketch.
+_LEAST_VOTES = 28  # More than one pair of codes casts in one order.
 _BY_POINTS, _BY_PHASH, _BY_SKETCH = 6, 2, 3
-_QUERIES_AT_ONCE = 2**15
+_RANK_BITS, _VOTE_BITS = 28, 5  # Two ranks and a vote share one number.
+_CODES_AT_ONCE = 2**15  # Their work fits in a core's cache.
 
 
 @dataclass(frozen=True)
@@ -34,17 +42,10 @@ class Index:
     counts: np.ndarray  # How many of the codes each photo has.
 
     @classmethod
-    def of(cls, fingerprints: Iterable[np.void], count: int) -> Self:
-        phashes, counts = np.empty(count, np.uint64), np.empty(count, np.int64)
-        sketches = np.empty(count, FINGERPRINT["sketch"])
-        codes = np.empty((count * SEARCHED_POINTS, 2), np.uint64)
-        end = 0
-        for rank, one in enumerate(fingerprints):
-            phashes[rank], sketches[rank] = one["phash"], one["sketch"]
-            counts[rank] = searched = min(int(one["count"]), SEARCHED_POINTS)
-            codes[end : end + searched] = one["codes"][:searched]
-            end += searched
-        return cls(phashes, sketches, codes[:end], counts)
+    def of(cls, fingerprints: np.ndarray) -> Self:
+        counts = fingerprints["count"].clip(max=SEARCHED_POINTS)
+        codes = fingerprints["codes"][np.arange(MOST_POINTS) < counts[:, None]]
+        return cls(fingerprints["phash"].copy(), fingerprints["sketch"].copy(), codes, counts)
 
 
 def candidates(index: Index, first_new: int) -> np.ndarray:
@@ -63,78 +64,99 @@ def candidates(index: Index, first_new: int) -> np.ndarray:
 def _by_points(index: Index, first_new: int) -> np.ndarray:
     """Key points survive cropping, turning and marks. Each close pair of codes casts votes."""
     owners = np.repeat(np.arange(len(index.counts), dtype=np.int32), index.counts)
-    hits = _close_codes(index.codes, owners, first_new, _POINT_BITS, (np.uint64(0), MIRROR))
-    pairs, votes = _tally(hits)
-    return _best(pairs[votes >= _LEAST_VOTES], votes[votes >= _LEAST_VOTES], _BY_POINTS)
+    hits = _close_codes(index.codes, owners, first_new, _POINT_BITS, MIRROR)
+    return _best(*_tally(hits, _LEAST_VOTES), _BY_POINTS)
 
 
 def _by_phash(phashes: np.ndarray, first_new: int) -> np.ndarray:
     """pHash finds plain photos, which have too few key points."""
     owners = np.arange(len(phashes), dtype=np.int32)
-    hits = _close_codes(phashes[:, None], owners, first_new, _PHASH_BITS, (np.uint64(0),))
-    return _best(*_tally(hits), _BY_PHASH)
+    hits = _close_codes(phashes[:, None], owners, first_new, _PHASH_BITS, np.uint64(0))
+    return _best(*_tally(hits, 1), _BY_PHASH)
 
 
 def _by_sketch(sketches: np.ndarray, first_new: int) -> np.ndarray:
     """Among a fixed camera's frames, which the others cannot tell apart, this finds the one."""
+    tree = KDTree(sketches, compact_nodes=False, balanced_tree=False)
+    asking = tree.indices[tree.indices >= first_new]  # In this order, they visit the same leaves.
     # Approximate, since an exact search in so many dimensions would visit most of the tree.
-    distances, found = KDTree(sketches, balanced_tree=False).query(
-        sketches[first_new:], k=2 * _BY_SKETCH, eps=4, distance_upper_bound=SAME_SKETCH
+    distances, found = tree.query(
+        sketches[asking], k=2 * _BY_SKETCH, eps=4, distance_upper_bound=_SKETCH_REACH
     )
-    new = np.broadcast_to(np.arange(first_new, len(sketches))[:, None], found.shape)
-    close = (distances < SAME_SKETCH) & (found != new)
+    new = np.broadcast_to(asking[:, None], found.shape)
+    close = (distances < _SKETCH_REACH) & (found != new)
     pairs = _packed(np.maximum(new, found)[close], np.minimum(new, found)[close])
     pairs, first = np.unique(pairs, return_index=True)
     return _best(pairs, -distances[close][first], _BY_SKETCH)
 
 
 def _close_codes(
-    codes: np.ndarray, owners: np.ndarray, first_new: int, bits: int, flips: tuple[np.uint64, ...]
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Pairs of photos with codes at most `bits` apart, and by how much they are closer than that.
+    codes: np.ndarray, owners: np.ndarray, first_new: int, bits: int, flip: np.uint64
+) -> Iterator[Hits]:
+    """Pairs of photos with codes at most `bits` apart, as they are or with the bits of `flip`
+    flipped in one, and by how much they are closer than that.
 
     Sorted, close codes tend to be neighbours. They are not if they differ in a leading bit, so
     there are several orders, led by different bits.
     """
     start = int(np.searchsorted(owners, first_new))
-    for word in range(codes.shape[1]):
-        for turn in _TURNS:
-            keys, order = _sorted(codes[:, word], turn)
-            table, table_owners = codes.take(order, axis=0), owners[order]
-            for flip in flips:
-                wanted, queries = _sorted(codes[start:, word] ^ flip, turn)
-                for at in range(0, len(queries), _QUERIES_AT_ONCE):
-                    part = slice(at, at + _QUERIES_AT_ONCE)
-                    asking = start + queries[part]
-                    near = np.searchsorted(keys, wanted[part]) + _WINDOW[:, None]
-                    near = near.clip(0, len(keys) - 1)
-                    apart = distance(table.take(near, axis=0), codes.take(asking, axis=0) ^ flip)
-                    new, other = np.broadcast_arrays(owners[asking], table_owners[near])
-                    hit = (apart <= bits) & (other < new)
-                    yield _packed(new[hit], other[hit]), bits + 1 - apart[hit]
+    order = np.empty(len(codes), np.uint64)
+    for words, lead in product(codes.T, _LEADS):
+        _sort(words, lead, flip, into=order)
+        for at in range(0, len(order), _CODES_AT_ONCE):
+            run = order[at : at + _CODES_AT_ONCE + _WINDOW].astype(np.uint32)
+            run = run[_is_near(run >= start)]
+            near = np.asfortranarray(codes.take(run, axis=0))
+            flipped = near ^ flip
+            for step in range(1, _WINDOW + 1):
+                own = near[:-step]
+                apart = np.minimum(distance(own, near[step:]), distance(own, flipped[step:]))
+                hit = np.flatnonzero(apart <= bits)
+                pair = owners[run[hit]], owners[run[hit + step]]
+                earlier, new = np.minimum(*pair), np.maximum(*pair)
+                wanted = (earlier < new) & (new >= first_new)
+                yield _packed(new, earlier)[wanted], bits + 1 - apart[hit][wanted]
 
 
-def _sorted(words: np.ndarray, turn: int) -> tuple[np.ndarray, np.ndarray]:
-    """32 bits of each word in order, and whose they are. Packed, since `sort` outruns `argsort`."""
-    packed = words << np.uint64(turn) & np.uint64(0xFFFF_FFFF_0000_0000)
-    packed |= np.arange(len(words), dtype=np.uint32)
-    packed.sort()
-    return packed, packed.astype(np.uint32)
+def _sort(words: np.ndarray, lead: int, flip: np.uint64, into: np.ndarray) -> None:
+    """32 bits from `lead` on, and below them each word's position: `sort` outruns `argsort`."""
+    for at in range(0, len(words), _CODES_AT_ONCE):
+        part = words[at : at + _CODES_AT_ONCE]
+        keys = part << np.uint64(lead) | part >> np.uint64(64 - lead)
+        keys = np.minimum(keys, keys ^ flip)  # A code sorts beside its mirror image.
+        positions = np.arange(at, at + len(part), dtype=np.uint64)
+        into[at : at + len(part)] = keys & np.uint64(0xFFFF_FFFF_0000_0000) | positions
+    into.sort()
+
+
+def _is_near(is_new: np.ndarray) -> np.ndarray:
+    """The codes with a new one in their window. On most nights, the rest is nearly all."""
+    return maximum_filter1d(is_new, 2 * _WINDOW + 1)
 
 
 def _packed(new: np.ndarray, earlier: np.ndarray) -> np.ndarray:
-    return new.astype(np.int64) << 32 | earlier
+    return new.astype(np.int64) << _RANK_BITS | earlier
 
 
-def _tally(hits: Iterator[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
-    nothing = np.zeros(0, np.int64), np.zeros(0, np.uint8)
-    pairs, votes = map(np.concatenate, zip(nothing, *hits, strict=True))
-    pairs, which = np.unique(pairs, return_inverse=True)
-    return pairs, np.bincount(which, votes)
+def _tally(hits: Iterable[Hits], least: int) -> Hits:
+    """The pairs with so many votes. Most hits are chance, and fall out here."""
+    ballots = array("q")  # Grows in place, where joining arrays would hold everything twice.
+    for pairs, votes in hits:
+        ballots.frombytes((pairs << _VOTE_BITS | votes).tobytes())
+    ordered = np.frombuffer(ballots, np.int64)
+    ordered.sort()
+    cuts = np.searchsorted(ordered, ordered[::_CODES_AT_ONCE] >> _VOTE_BITS << _VOTE_BITS)
+    passed = []
+    for part in np.split(ordered, cuts):
+        pairs, first = np.unique(part >> _VOTE_BITS, return_index=True)
+        votes = np.add.reduceat(part % 2**_VOTE_BITS, first)
+        passed.append(np.stack([pairs, votes])[:, votes >= least])
+    pairs, votes = np.hstack(passed)
+    return pairs, votes
 
 
 def _best(pairs: np.ndarray, scores: np.ndarray, count: int) -> np.ndarray:
-    pairs = pairs[np.lexsort((-scores, pairs >> 32))]
-    new, earlier = np.divmod(pairs, 2**32)
+    pairs = pairs[np.lexsort((-scores, pairs >> _RANK_BITS))]
+    new, earlier = np.divmod(pairs, 2**_RANK_BITS)
     place = np.arange(len(new)) - np.searchsorted(new, new)
     return np.column_stack([new, earlier])[place < count]

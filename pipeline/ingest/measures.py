@@ -1,21 +1,17 @@
-"""Quality measures of a photo, taken from a small copy. `pipeline.assemble.flags` judges them."""
+"""Quality measures of a photo, taken from its preview. `pipeline.assemble.flags` judges them."""
 
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from pipeline.photo import scale
-
-_SIDE = 256  # Averages sensor noise away, and keeps an insect of 1% of the width.
 _RAMP = 5  # Pixels.
 
 
-def measure(image: Image.Image) -> dict[str, Any]:
+def measure(small: Image.Image) -> dict[str, Any]:
     """Levels are from 0 to 255."""
-    small = scale(image, min(_SIDE, max(image.size)))
-    grey = np.asarray(small.convert("L"))
-    darker = np.cumsum(np.bincount(grey.ravel(), minlength=256)) / grey.size
+    grey = small.convert("L")
+    darker = np.cumsum(grey.histogram()) / (grey.width * grey.height)
     shadows, brightness, highlights = np.searchsorted(darker, [0.01, 0.5, 0.99]).tolist()
     return {
         "brightness": brightness,
@@ -23,7 +19,7 @@ def measure(image: Image.Image) -> dict[str, Any]:
         "shadows": shadows,
         # The widest range in any channel: a single small insect on a plain sheet shows in it.
         "spread": max(high - low for low, high in small.getextrema()),  # type: ignore[misc]
-        "sharpness": _sharpness(grey.astype(np.int16)),
+        "sharpness": _sharpness(np.asarray(grey, np.int16)),
     }
 
 

@@ -1,4 +1,4 @@
-"""Which files of a source still need reading, in batches that each become a shard."""
+"""Which files of a source still need reading, in batches for the workers."""
 
 import hashlib
 from collections.abc import Iterable, Iterator
@@ -15,10 +15,11 @@ from pipeline.progress import log
 from pipeline.sources.archives import ArchiveError, Member, members
 from pipeline.sources.layout import is_archive, litter
 from pipeline.sources.locations import ChangedError, Entry
+from pipeline.workers import Workers
 
-# Small enough that a kill loses seconds and a worker holds little; large enough for DVC and S3.
-SHARD_FILES = 256
-SHARD_BYTES = 48 * 10**6
+# A worker holds a batch in memory, and waits for the network once for each.
+BATCH_FILES = 128
+_LEAST_BATCH_BYTES, _MOST_BATCH_BYTES = 400_000, 48 * 10**6
 
 
 class Plan:
@@ -35,15 +36,17 @@ class Plan:
             self._complain_of_emptiness(had_files=bool(rows.id.notna().any()))
         self.pending = [entry for entry in entries if not self._is_read(entry)]
 
-    def batches(self, scratch: Path) -> Iterator[tuple[Reader, list[Item]]]:
+    def batches(self, scratch: Path, workers: Workers) -> Iterator[tuple[Reader, list[Item]]]:
+        """Ever smaller towards the end, so that all workers have work, and finish together."""
         batch: list[Item] = []
-        size = 0
+        size, left = 0, sum(entry.size for entry in self.pending)
         for item in self._items(scratch):
             batch.append(item)
             size += item.size if isinstance(item, Entry) else item.entry.size
-            if len(batch) == SHARD_FILES or size >= SHARD_BYTES:
+            share = min(max(left / (2 * workers.count), _LEAST_BATCH_BYTES), _MOST_BATCH_BYTES)
+            if len(batch) == BATCH_FILES or size >= share:
                 yield self.reader, batch
-                batch, size = [], 0
+                batch, size, left = [], 0, left - size
         if batch:
             yield self.reader, batch
 

@@ -1,16 +1,15 @@
 """The work of one worker: a batch of files in, a record for each out."""
 
 import hashlib
-import io
 import json
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from PIL import Image
-
+from pipeline.dedupe.fingerprint import fingerprint
 from pipeline.ingest.measures import measure
+from pipeline.ingest.pixels import encode, preview
 from pipeline.ingest.records import Kind, PhotoFacts, Record
 from pipeline.params import IngestParams, Source
 from pipeline.photo import NotAPhotoError, UnreadablePhotoError, decode, scale
@@ -19,27 +18,14 @@ from pipeline.sources.label_tables import NotALabelTableError, is_label_table, r
 from pipeline.sources.layout import is_archive
 from pipeline.sources.locations import ChangedError, Entry, Location
 from pipeline.spreadsheet import TableError
-from pipeline.stored import Box, StoredPhoto
+from pipeline.stored import StoredPhoto
 
 _FETCHING_THREADS = 16
-_PADDING = (128, 128, 128)
 # A file with another ending that is no photo is not a damaged photo, but something else.
 _PHOTO_ENDINGS = (
-    ".jpg",
-    ".jpeg",
-    ".jpe",
-    ".jfif",
-    ".mpo",
-    ".png",
-    ".webp",
-    ".heic",
-    ".heif",
-    ".avif",
-    ".tif",
-    ".tiff",
-    ".bmp",
-    ".gif",
-)
+    ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp",
+    ".heic", ".heif", ".avif", ".tif", ".tiff", ".bmp", ".gif",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -111,17 +97,13 @@ class Reader:
 
     def _photo(self, file: Fetched) -> Record:
         photo = decode(file.data, self.params.size)
-        jpeg, size, box = _encode(photo.image, self.params)
+        jpeg, size, box = encode(photo.image, self.params)
+        small = preview(photo.image)
         facts = PhotoFacts(
-            photo.width,
-            photo.height,
-            photo.taken,
-            photo.camera,
-            *size,
-            *box,
-            **measure(photo.image),
+            photo.width, photo.height, photo.taken, photo.camera, *size, *box, **measure(small)
         )
-        return Record(self.name, file.entry, self._photo_recipe, Kind.PHOTO, data=jpeg, photo=facts)
+        record = Record(self.name, file.entry, self._photo_recipe, Kind.PHOTO)
+        return replace(record, data=jpeg, photo=facts, fingerprint=fingerprint(small).tobytes())
 
     def _table(self, file: Fetched) -> Record:
         try:
@@ -145,36 +127,25 @@ def read_batch(batch: tuple[Reader, list[Item]]) -> list[Record]:
     return reader.read_all(items)
 
 
-def redo_batch(batch: tuple[IngestParams, list[Record]]) -> list[Record]:
-    """Bring stored photos to today's size."""
-    params, records = batch
-    return [_redo(record, record.photo, params) for record in records if record.photo]
+def redo_batch(batch: tuple[IngestParams, str, list[Record]]) -> list[Record]:
+    """Fingerprint stored photos, and bring those of another recipe to today's size."""
+    params, recipe, records = batch
+    return [_redo(record, record.photo, params, recipe) for record in records if record.photo]
 
 
-def _redo(record: Record, facts: PhotoFacts, params: IngestParams) -> Record:
+def _redo(record: Record, facts: PhotoFacts, params: IngestParams, recipe: str) -> Record:
     box = facts.left, facts.top, facts.right, facts.bottom
     image = StoredPhoto(record.data or b"", box).content()
-    own_size = min(max(image.size), max(facts.original_width, facts.original_height))
-    jpeg, (width, height), (left, top, right, bottom) = _encode(
-        scale(image, min(params.size, own_size)), params
-    )
+    own_size = max(facts.original_width, facts.original_height)
+    image = scale(image, min(params.size, own_size, max(image.size)))
+    record = replace(record, fingerprint=fingerprint(preview(image)).tobytes())
+    if record.recipe == recipe:
+        return record
+    jpeg, (width, height), (left, top, right, bottom) = encode(image, params)
     facts = replace(
         facts, width=width, height=height, left=left, top=top, right=right, bottom=bottom
     )
-    return replace(record, data=jpeg, photo=facts)
-
-
-def _encode(image: Image.Image, params: IngestParams) -> tuple[bytes, tuple[int, int], Box]:
-    left = top = 0
-    canvas = image
-    if params.resize == "pad":
-        image = scale(image, params.size)
-        left, top = ((params.size - side) // 2 for side in image.size)
-        canvas = Image.new("RGB", (params.size, params.size), _PADDING)
-        canvas.paste(image, (left, top))
-    jpeg = io.BytesIO()
-    canvas.save(jpeg, "JPEG", quality=params.jpeg_quality)
-    return jpeg.getvalue(), canvas.size, (left, top, left + image.width, top + image.height)
+    return replace(record, recipe=recipe, data=jpeg, photo=facts)
 
 
 def _claims_to_be_a_photo(key: str) -> bool:

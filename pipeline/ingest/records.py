@@ -46,7 +46,8 @@ class Record:
     id: str | None = None  # Unknown for a file that was never fetched.
     data: bytes | None = None  # A photo as stored, or a table's claims as JSON.
     photo: PhotoFacts | None = None
-    redone: bool = False  # Made from stored pixels, as the original had left its source.
+    fingerprint: bytes | None = None  # See `pipeline.dedupe.fingerprint`.
+    redone: bool = False  # Made from stored pixels, not from the original.
 
     def columns(self) -> dict[str, Any]:
         return {
@@ -58,6 +59,8 @@ class Record:
             "kind": self.kind.value,
             "reason": self.reason and printable(self.reason),
             "id": self.id,
+            "fingerprinted": self.fingerprint is not None,
+            "fingerprint": self.fingerprint,
             "redone": self.redone,
             **(vars(self.photo) if self.photo else {}),
         }

@@ -1,18 +1,14 @@
 """List every source, read what is new or changed, and add it to the store."""
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import fields
 from functools import partial
 from itertools import chain
-from typing import Any
-
-import pandas as pd
 
 from pipeline.errors import PestlineError
-from pipeline.ingest.plan import SHARD_FILES, Plan
-from pipeline.ingest.reader import Item, Reader, photo_recipe, read_batch, redo_batch
-from pipeline.ingest.records import Kind, PhotoFacts, Record
+from pipeline.ingest.plan import Plan
+from pipeline.ingest.reader import Item, Reader, photo_recipe, read_batch
+from pipeline.ingest.records import Kind, Record
+from pipeline.ingest.redo import outdated, redo_from_pixels
 from pipeline.memory import Memory
 from pipeline.params import IngestParams, Source, Sources, WorkersParams
 from pipeline.progress import log, progress
@@ -48,8 +44,8 @@ def ingest(
     read = _read_pending(plans, workspace, writer, workers)
 
     recipe = photo_recipe(params, version)
-    if (store.photos.recipe != recipe).any():
-        _redo_from_pixels(Store(workspace.store), params, recipe, writer, workers)
+    if not outdated(store, recipe).empty:
+        redo_from_pixels(Store(workspace.store), params, recipe, writer, workers)
     writer.finish(sources)
     log.info(
         "ingest: read %s new or changed files: %s photos, %s unreadable",
@@ -64,11 +60,12 @@ def _read_pending(
     total = None if any(is_archive(entry.key) for entry in pending) else len(pending)
     read: Counter[Kind] = Counter()
     with workspace.scratch() as scratch, progress("ingest", total) as advance:
-        batches = chain.from_iterable(plan.batches(scratch) for plan in plans)
+        batches = chain.from_iterable(plan.batches(scratch, workers) for plan in plans)
         for records in workers.map(read_batch, batches, rescue=partial(_one_by_one, workers)):
             writer.add(records)
             read.update(record.kind for record in records)
             advance(len(records))
+    writer.flush()
     return read
 
 
@@ -87,40 +84,3 @@ def _one_by_one(workers: Workers, batch: tuple[Reader, list[Item]]) -> list[Reco
             entry = item if isinstance(item, Entry) else item.entry
             records.append(reader.record(entry, Kind.UNREADABLE, "it crashes the decoder"))
     return records
-
-
-def _redo_from_pixels(
-    store: Store, params: IngestParams, recipe: str, writer: StoreWriter, workers: Workers
-) -> None:
-    """Originals are not stored, so a photo that has left its source is resized from the store."""
-    stale = store.photos.index[store.photos.recipe != recipe]
-    rows = store.index[store.index.id.isin(stale) & ~store.index.redone]
-    rows = rows[rows.kind == Kind.PHOTO].drop_duplicates("id", keep="last")
-
-    def batches() -> Iterator[tuple[IngestParams, list[Record]]]:
-        for start in range(0, len(rows), SHARD_FILES):
-            batch = rows.iloc[start : start + SHARD_FILES].itertuples()
-            yield params, [_stored_record(store, row, recipe) for row in batch]
-
-    with progress("resize stored photos", len(rows)) as advance:
-        for records in workers.map(redo_batch, batches()):
-            writer.add(records)
-            advance(len(records))
-
-
-def _stored_record(store: Store, row: Any, recipe: str) -> Record:
-    values = {field.name: getattr(row, field.name) for field in fields(PhotoFacts)}
-    facts: dict[str, Any] = {name: None if pd.isna(v) else v for name, v in values.items()}
-    for name in ("original_width", "original_height", "left", "top", "right", "bottom"):
-        facts[name] = int(facts[name])
-    entry = Entry(row.key, row.etag, row.size)
-    return Record(
-        row.source,
-        entry,
-        recipe,
-        Kind.PHOTO,
-        id=row.id,
-        data=store.read(row),
-        photo=PhotoFacts(**facts),
-        redone=True,
-    )

@@ -34,7 +34,7 @@ def test_a_photo_is_padded_to_size_and_never_stretched(site):
     photo = stored(site, row.id)
     assert row.id == hashlib.sha256(insect(1)).hexdigest()
     assert Image.open(io.BytesIO(photo.jpeg)).size == (1000, 1000)
-    assert photo.box == (0, 125, 1000, 875)
+    assert photo.box == (0, 124, 1000, 874)
     with tarfile.open(next(site.workspace.store.glob("*.tar"))) as shard:
         assert shard.extractfile(f"{row.id}.jpg").read() == photo.jpeg
 

@@ -2,7 +2,8 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipeline.dedupe.fingerprint import FINGERPRINT, MIRROR
+from pipeline.dedupe.fingerprint import FINGERPRINT
+from pipeline.dedupe.key_points import MIRROR
 from pipeline.dedupe.search import Index, candidates
 
 
@@ -17,7 +18,7 @@ def random_fingerprints(count, seed):
 
 
 def search(fingerprints, first_new=0):
-    return candidates(Index.of(fingerprints, len(fingerprints)), first_new).tolist()
+    return candidates(Index.of(fingerprints), first_new).tolist()
 
 
 @settings(max_examples=60)

@@ -24,7 +24,7 @@ def pictures(seeds):
 def test_links_are_the_same_for_any_listing_order_shards_and_workers(nights, tmp_path, monkeypatch):
     photos = pictures(range(5))
     assert len(dropped(nights.run(photos))) == 10
-    monkeypatch.setattr("pipeline.ingest.plan.SHARD_FILES", 4)
+    monkeypatch.setattr("pipeline.store.SHARD_FILES", 4)
     with Workers(WorkersParams(processes=3)) as workers:
         other = Nights(tmp_path / "other", workers)
         other.run({f"{99 - n}.jpg": photo for n, photo in enumerate(photos.values())})
@@ -59,16 +59,6 @@ def test_a_lost_cache_changes_no_link(nights, tmp_path):
             dropped(site.run({"new.jpg": draw_insect(BEETLE, 2).reduce(4)}))["new.jpg"] == "2-1.jpg"
         )
     assert clone.links() == nights.links()
-
-
-def test_a_damaged_cache_is_named_with_a_remedy_that_works(nights):
-    nights.run(pictures([1]))
-    cache = next(nights.workspace.cache.glob("fingerprints-*"))
-    cache.write_bytes(b"damaged" * 1000)
-    with pytest.raises(PestlineError, match=f"{cache.name}.*delete"):
-        nights.run(pictures([2]))
-    cache.unlink()
-    assert len(dropped(nights.run({}))) == 4
 
 
 def test_a_run_that_stopped_between_its_two_files_resumes_to_the_same_links(
