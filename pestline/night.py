@@ -1,12 +1,12 @@
 """A night, as steps. `pestline run` takes them in one go, and Airflow takes one a task."""
 
 from collections.abc import Callable
-from functools import partial
 
+from pestline.runner import Runner
 from pestline.settings import check_settings
 from pestline.stages import MODULES, reproduce
 from pipeline.catalogue import read_catalogue
-from pipeline.errors import PestlineError, explained
+from pipeline.errors import PestlineError
 from pipeline.memory import Memory
 from pipeline.progress import log
 from pipeline.runs import Run
@@ -29,34 +29,34 @@ def run_night(workspace: Workspace, until: str = "promote") -> Run:
     if until not in MODULES:
         raise PestlineError(f"`{until}` is not a stage; the stages are {', '.join(MODULES)}.")
     last = {"validate": "release-data", "promote": "release-model"}.get(until, until)
-    with hold(workspace):
+    with hold(workspace), Runner() as runner:
+        runner.preload(MODULES["ingest"])
         try:
             for step in STEPS[: STEPS.index(last) + 1]:
-                run = take_step(workspace, step)
+                run = _take_step(workspace, step, runner)
         finally:
-            finish(workspace)
+            _finish(workspace, runner)
     return run
 
 
 def scheduled_step(workspace: Workspace, name: str, owner: str, data: str | None) -> str | None:
     """One task of the DAG run `owner`. Returns its last line, or None to skip what follows."""
-    with hold(workspace, owner, wait=_WAIT_SECONDS):
+    with hold(workspace, owner, wait=_WAIT_SECONDS), Runner() as runner:
         if name == "finish":
-            finish(workspace)
+            _finish(workspace, runner)
             return f"The report: {workspace.latest_report}"
         if data:
             with (Run.load(workspace) or Run()).step(workspace, "pin"):
                 if not release.pin(workspace, find_release(workspace, data)):
                     log.info("A newer data set has passed the gate, so %s is passed over.", data)
                     return None
-        released = take_step(workspace, name).released
+        released = _take_step(workspace, name, runner).released
     if name == "release-data":
         return next((tag for tag in released if tag.startswith("data")), None)
     return f"{name}: done"
 
 
-def take_step(workspace: Workspace, name: str) -> Run:
-    """The caller holds the workspace."""
+def _take_step(workspace: Workspace, name: str, runner: Runner) -> Run:
     run = Run.load(workspace) or Run()
     if name == "collect":
         # A killed run wrote no report, so what it fetched counts among this one's arrivals.
@@ -68,31 +68,33 @@ def take_step(workspace: Workspace, name: str) -> Run:
             if made := _RELEASES[name](workspace):
                 run.released.append(made.tag)
         else:
-            step.ran = reproduce(workspace, name)
+            step.ran = reproduce(workspace, name, runner)
             if not step.ran:
                 log.info("%s: up to date", name)
     return run
 
 
-def finish(workspace: Workspace) -> None:
+def _finish(workspace: Workspace, runner: Runner) -> None:
     """Refresh the queues and write the report. Neither may hide how the night itself ended."""
-    from quality.report.page import write_report
+    for doing, work in (("refresh the review queues", _refresh), ("write the report", _report)):
+        try:
+            runner.call(work, workspace)
+        except PestlineError as error:
+            log.warning("Could not %s: %s", doing, error)
+    end_lease(workspace)
+
+
+def _refresh(workspace: Workspace) -> None:
     from quality.review.nightly import refresh
 
-    def refresh_queues() -> None:
-        with (Run.load(workspace) or Run()).step(workspace, _REVIEW):
-            refresh(workspace)
+    with (Run.load(workspace) or Run()).step(workspace, _REVIEW):
+        refresh(workspace)
 
-    for doing, work in (
-        ("refresh the review queues", refresh_queues),
-        ("write the report", partial(write_report, workspace)),
-    ):
-        try:
-            work()
-        except Exception as error:  # noqa: BLE001
-            cause = explained(error)
-            log.warning("Could not %s: %s", doing, cause or error, exc_info=cause is None)
-    end_lease(workspace)
+
+def _report(workspace: Workspace) -> None:
+    from quality.report.page import write_report
+
+    write_report(workspace)
 
 
 def _prepare(workspace: Workspace, run: Run) -> None:

@@ -1,12 +1,13 @@
-"""What `dvc.yaml` runs, and how a stage's error gets past DVC to the run that asked for it."""
+"""The stages of `dvc.yaml`: as its commands run them, and as a night does."""
 
-import json
 import os
 import sys
+from contextlib import chdir
 from importlib import import_module
 from pathlib import Path
 
-from pipeline.errors import PassingError, PestlineError, explained
+from pestline.runner import CrashError, Runner
+from pipeline.errors import PassingError
 from pipeline.versions import dvc
 from pipeline.versions.formats import adopt_installed_versions
 from pipeline.versions.lock import hold_for_stage
@@ -21,48 +22,34 @@ MODULES = {
     "evaluate": "training.evaluate",
     "promote": "training.promote",
 }
-_FAILURE_FILE = "PESTLINE_FAILURE_FILE"
+_WITHIN_RUN = "PESTLINE_WITHIN_RUN"
 
 
-def run_stage(workspace: Workspace, stage: str) -> None:
-    """The stage itself, as DVC calls it."""
-    failure_file = os.environ.get(_FAILURE_FILE)
-    try:
-        with hold_for_stage(workspace, within_run=failure_file is not None):
-            if stage == "ingest":  # It always runs, and first, also under a bare `dvc repro`.
-                from pestline.settings import check_settings
+def run_stage(workspace: Workspace, stage: str, within_run: bool = False) -> None:
+    with hold_for_stage(workspace, within_run or _WITHIN_RUN in os.environ), chdir(workspace.root):
+        if stage == "ingest":  # It always runs, and first, also under a bare `dvc repro`.
+            from pestline.settings import check_settings
 
-                adopt_installed_versions(workspace)
-                check_settings(workspace)
-            import_module(MODULES[stage]).run(workspace)
-    except Exception as error:
-        if failure_file is None or (failure := explained(error)) is None:
-            raise
-        Path(failure_file).write_text(json.dumps([str(failure), failure.exit_code]))
-        raise SystemExit(failure.exit_code) from None
+            adopt_installed_versions(workspace)
+            check_settings(workspace)
+        import_module(MODULES[stage]).run(workspace)
 
 
-def reproduce(workspace: Workspace, stage: str) -> bool:
+def reproduce(workspace: Workspace, stage: str, runner: Runner) -> bool:
     """Have DVC run one stage if it is out of date. True if it ran."""
-    with workspace.scratch() as scratch:
-        failure_file = scratch / "failure.json"
-        failure_file.touch()
-        # DVC's commands must find this very pestline, whether or not its environment is active.
-        path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
-        os.environ.update({"PATH": path, _FAILURE_FILE: str(failure_file)})
-        try:
-            return dvc.reproduce(workspace, stage)
-        except dvc.StageFailedError:
-            raise _failure(stage, failure_file.read_text()) from None
-        finally:
-            del os.environ[_FAILURE_FILE]
 
+    def run() -> None:
+        runner.call(run_stage, workspace, stage, True)
+        if stage == "ingest":  # It is idle while DVC copies the new shards.
+            runner.preload(MODULES["dedupe"])
 
-def _failure(stage: str, reported: str) -> PestlineError:
-    if not reported:
-        return PassingError(
+    # A command that was edited goes to the shell. It must find this very pestline there.
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
+    shell = {"PATH": path, _WITHIN_RUN: "1"}
+    try:
+        return dvc.reproduce(workspace, stage, {f"pestline stage {stage}": run}, shell)
+    except (CrashError, dvc.StageFailedError):
+        raise PassingError(
             f"`{stage}` was stopped or crashed, perhaps for lack of memory or disk space "
             "(see the log above): run again, and it resumes."
-        )
-    message, exit_code = json.loads(reported)
-    return (PassingError if exit_code == PassingError.exit_code else PestlineError)(message)
+        ) from None

@@ -50,6 +50,7 @@ def rollback(
     lift: Annotated[bool, typer.Option("--lift", help="Let new models be promoted again.")] = False,
 ) -> None:
     """Go back to an earlier model, and keep it until the rollback is lifted."""
+    from pestline.runner import Runner
     from pestline.stages import reproduce
     from pipeline.versions.lock import hold
     from pipeline.versions.release import release_model
@@ -59,13 +60,13 @@ def rollback(
     if lift and version:
         raise typer.BadParameter("give a version or --lift, not both")
     workspace = Workspace.find()
-    with hold(workspace):
+    with hold(workspace), Runner() as runner:
         if lift:
             Rollback().save(workspace)
             typer.echo("No rollback holds now, so the next run may promote its candidate.")
         else:
             roll_back(workspace, version)
-            reproduce(workspace, "promote")
+            reproduce(workspace, "promote", runner)
             release_model(workspace)
 
 

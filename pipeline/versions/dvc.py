@@ -1,11 +1,12 @@
 """DVC, called in this process: starting it once a step would cost a second each time."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from configparser import ConfigParser
 from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from pipeline.errors import PassingError, PestlineError
 from pipeline.memory import locked_hashes
@@ -16,14 +17,32 @@ class StageFailedError(Exception):
     """The stage's own command failed."""
 
 
-def reproduce(workspace: Workspace, stage: str) -> bool:
-    """`dvc repro --single-item`. True if the stage ran."""
+def reproduce(
+    workspace: Workspace,
+    stage: str,
+    functions: Mapping[str, Callable[[], None]],
+    environment: Mapping[str, str],
+) -> bool:
+    """`dvc repro --single-item`. True if the stage ran.
+
+    Where `functions` has the stage's command, that function runs in its place. DVC has no hook for
+    this, and still does all else: it decides, locks, hashes and records.
+    """
     from dvc.exceptions import ReproductionError
+    from dvc.stage import run
     from dvc.stage.exceptions import StageCmdFailedError
+
+    in_shell = run.cmd_run
+
+    def run_command(stage: Any, **_: object) -> None:
+        if function := functions.get(str(stage.cmd)):
+            function()
+        else:
+            in_shell(stage, run_env=environment)
 
     if workspace.stage_lock.exists():
         workspace.write(workspace.stage_lock_backup, workspace.stage_lock.read_bytes())
-    with _repo(workspace) as repo:
+    with _repo(workspace) as repo, patch.object(run, "cmd_run", run_command):
         try:
             ran = bool(repo.reproduce(stage, single_item=True))
         except ReproductionError as error:

@@ -27,7 +27,7 @@ def test_a_short_soak_with_kills_ends_as_an_undisturbed_one(bucket, tmp_path):
     assert outcome.releases == 3
 
 
-@pytest.mark.parametrize("victim", ["run", "worker", "S3"])
+@pytest.mark.parametrize("victim", ["run", "stage", "worker", "S3"])
 def test_finished_shards_are_not_fetched_again(bucket, tmp_path, victim):
     site = Site.create(tmp_path / "site", uri=bucket.uri("uploads"))
     site.set_params(workers={"processes": 1})
@@ -37,6 +37,8 @@ def test_finished_shards_are_not_fetched_again(bucket, tmp_path, victim):
         Image.new("RGB", (40, 40), (number % 256, number // 256, 0)).save(png, "PNG")
         bucket.upload(key, png.getvalue())
 
+    family = []
+
     def strike_in_the_second_shard(method, path):
         if not path.endswith(keys[-1]):
             return None
@@ -44,15 +46,19 @@ def test_finished_shards_are_not_fetched_again(bucket, tmp_path, victim):
         if victim == "S3":
             return "cut"
         bucket.proxy.heal()
-        family = [psutil.Process(run.pid), *psutil.Process(run.pid).children(recursive=True)]
-        for process in family:
-            if victim == "run" or "--multiprocessing-fork" in process.cmdline():
-                process.kill()
+        process = psutil.Process(run.pid)
+        for _ in range(["run", "stage", "worker"].index(victim)):
+            [process] = [p for p in process.children() if "--multiprocessing-fork" in p.cmdline()]
+        family.extend(process.children(recursive=True))
+        process.kill()
         return None
 
     bucket.proxy.fault = strike_in_the_second_shard
     run = site.start("run", "--until", "ingest")
-    assert run.wait() == {"run": -9, "worker": 0, "S3": 75}[victim]
+    assert run.wait() == {"run": -9, "stage": 75, "worker": 0, "S3": 75}[victim]
+    assert psutil.wait_procs(family, timeout=30)[1] == []
+    if victim == "stage":
+        assert "was stopped or crashed" in site.workspace.latest_report.read_text()
     bucket.proxy.heal()
     bucket.fetched()
 
@@ -127,9 +133,8 @@ def test_each_stage_that_remembers_notices_a_missing_file(trained, folder):
 def test_a_lock_file_that_dvc_left_cut_short_is_mended(trained, share):
     lock = trained.workspace.stage_lock
     whole = lock.read_bytes()
-    trained.workspace.params.write_text("sources: {}\n")
-    with pytest.raises((dvc.StageFailedError, PestlineError)):
-        dvc.reproduce(trained.workspace, "ingest")
+    with pytest.raises(ZeroDivisionError):
+        dvc.reproduce(trained.workspace, "ingest", {"pestline stage ingest": lambda: 1 / 0}, {})
     lock.write_bytes(whole[: int(len(whole) * share)])
     with hold(trained.workspace):
         assert lock.read_bytes() == whole

@@ -36,7 +36,7 @@ def test_the_demo_runs_from_a_wheel_installed_elsewhere(tmp_path):
 
 
 def test_help_imports_nothing_heavy():
-    script = "import sys, pestline.cli; print(*sys.modules)"
+    script = "import sys, pestline.cli, pestline.commands; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert {"numpy", "pandas", "pydantic", "dvc", "torch"}.isdisjoint(modules)
 
