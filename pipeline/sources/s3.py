@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO, Any, Self
 
 import boto3
+import botocore.session
 from botocore import exceptions as aws
 from botocore.config import Config
 
@@ -121,4 +122,7 @@ def _make_client(bucket: str) -> Any:
         connect_timeout=10,
         max_pool_connections=32,
     )
-    return boto3.session.Session().client("s3", config=config)
+    session = botocore.session.get_session()
+    # No date is ever read, and parsing them is most of the time that a listing takes.
+    session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=str)
+    return boto3.Session(botocore_session=session).client("s3", config=config)
