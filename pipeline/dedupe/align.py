@@ -6,7 +6,7 @@ import numpy as np
 from pipeline.dedupe.fingerprint import SAME_SKETCH, distance
 from pipeline.dedupe.key_points import MIRROR
 
-_MATCH_BITS = 34
+_MATCH_BITS = 37
 _LEAST_POINTS = 6
 _SURE_POINTS = 30  # More than agree by symmetry, as between a moth's two wings.
 _SLACK = 0.015  # As a share of the photo's sides.

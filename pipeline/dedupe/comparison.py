@@ -8,6 +8,7 @@ import numpy as np
 from pipeline.dedupe.align import align
 from pipeline.dedupe.changes import Change, changes
 from pipeline.dedupe.overlay import overlay, shrink
+from pipeline.photo import scale
 from pipeline.stored import StoredPhoto
 
 _LEAST_SIDE = 250
@@ -38,8 +39,8 @@ class Photo:
         side = min(side, max(self.facts.size))
         if side not in self._decoded:
             image = self.stored.content(at_least=side)
-            size = np.array(image.size) * min(1, side / max(image.size))
-            self._decoded[side] = shrink(np.asarray(image), size)
+            image = scale(image, min(side, max(image.size)))
+            self._decoded[side] = shrink(np.asarray(image), np.array(image.size))  # Never a sliver.
         return self._decoded[side]
 
 

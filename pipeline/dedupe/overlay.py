@@ -30,10 +30,8 @@ def overlay(below: np.ndarray, above: np.ndarray, transform: np.ndarray) -> Over
     matrix = _correction(below, _warp(above, matrix, below)) @ matrix
     warped = _warp(above, matrix, below)
 
-    back = np.linalg.inv(matrix)
-    inside = _warp_mask(np.ones(above.shape[:2], np.uint8), matrix, below)
-    own_below = _without_border(below, warped, inside)
-    own_above = _without_border(above, _warp(below, back, above), _warp_mask(inside, back, above))
+    own_below = _without_border(below, above, matrix)
+    own_above = _without_border(above, below, np.linalg.inv(matrix))
     shared = own_below & _warp_mask(own_above, matrix, below)
     area = cv2.countNonZero(shared)
     share_of_below = area / max(1, cv2.countNonZero(own_below))
@@ -107,13 +105,17 @@ def _corners(strength: np.ndarray, cells: int = 7) -> np.ndarray:
     return np.stack([left * width + x, top * height + y], axis=2).reshape(-1, 2).astype(np.float32)
 
 
-def _without_border(pixels: np.ndarray, other: np.ndarray, covered: np.ndarray) -> np.ndarray:
-    """A mask of the photo itself. `other` is the other photo in this frame, where `covered`.
+def _without_border(pixels: np.ndarray, other: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """A mask of the photo itself. `matrix` maps the other photo onto it.
 
     Where both are flat and alike, that is no border but a plain background, on which an insect
     may have landed.
     """
     flat = _flat_from_corners(pixels)
+    if not flat.any():
+        return 1 - flat
+    covered = _warp_mask(np.ones(other.shape[:2], np.uint8), matrix, pixels)
+    other = _warp(other, matrix, pixels)
     both = flat & covered
     colour = np.array(cv2.mean(other, both)[:3])
     if cv2.mean(cv2.inRange(other, colour - 25, colour + 25), both)[0] < 128:

@@ -13,12 +13,14 @@ def measure(small: Image.Image) -> dict[str, Any]:
     grey = small.convert("L")
     darker = np.cumsum(grey.histogram()) / (grey.width * grey.height)
     shadows, brightness, highlights = np.searchsorted(darker, [0.01, 0.5, 0.99]).tolist()
+    rows = np.asarray(small)  # Row by row first, which NumPy does many pixels at a time.
+    lowest, highest = rows.min(axis=0).min(axis=0), rows.max(axis=0).max(axis=0)
     return {
         "brightness": brightness,
         "highlights": highlights,
         "shadows": shadows,
         # The widest range in any channel: a single small insect on a plain sheet shows in it.
-        "spread": max(high - low for low, high in small.getextrema()),  # type: ignore[misc]
+        "spread": int((highest - lowest).max()),
         "sharpness": _sharpness(np.asarray(grey, np.int16)),
     }
 
