@@ -13,8 +13,9 @@ import httpx
 import psutil
 
 from benchmarks.figures import Figure
+from pestline.local_airflow import is_listening
 from pipeline.workspace import Workspace
-from tests.site import free_port, is_listening, wait_for
+from tests.site import free_port, wait_for
 from training.field import FieldModel
 from training.record import FIELD_MODEL, Record
 

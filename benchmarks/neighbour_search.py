@@ -20,7 +20,7 @@ from benchmarks.edits import EDITS
 from benchmarks.figures import Figure
 from benchmarks.rice import lone_photos
 from pipeline.dedupe.fingerprint import fingerprint
-from pipeline.dedupe.search import SEARCHED_POINTS, Index, candidates
+from pipeline.dedupe.search import SEARCHED_POINTS, candidates
 from pipeline.ingest.pixels import preview
 
 _SIZES = (75_000, 750_000)
@@ -32,8 +32,9 @@ def run(data: Path, scratch: Path) -> list[Figure]:
     paths = lone_photos(data)
     photos = [Image.open(path).convert("RGB") for path in paths[:_PAIRS]]
     copies = [EDITS[number % len(EDITS)](photo, rng) for number, photo in enumerate(photos)]
-    planted = _index(photos + copies)
-    pool = _index(map(Image.open, paths[_PAIRS:])).codes
+    planted = _fingerprints(photos + copies)
+    others = _fingerprints(map(Image.open, paths[_PAIRS:]))
+    pool = np.concatenate([one["codes"][: min(one["count"], SEARCHED_POINTS)] for one in others])
 
     results = []
     for size in _SIZES:  # Each in a new process, whose peak memory is its own.
@@ -55,16 +56,16 @@ def run(data: Path, scratch: Path) -> list[Figure]:
     ]
 
 
-def _index(photos: Iterable[Image.Image]) -> Index:
-    return Index.of(np.array([fingerprint(preview(photo.convert("RGB"))) for photo in photos]))
+def _fingerprints(photos: Iterable[Image.Image]) -> np.ndarray:
+    return np.array([fingerprint(preview(photo.convert("RGB"))) for photo in photos])
 
 
-def _search(planted: Index, pool: np.ndarray, size: int) -> tuple[float, float, float]:
+def _search(planted: np.ndarray, pool: np.ndarray, size: int) -> tuple[float, float, float]:
     """Seconds of its one core, gigabytes and recall."""
     generated = size - 2 * _PAIRS
-    index = _hidden_among(planted, pool, generated)
+    fingerprints = _hidden_among(planted, pool, generated)
     start = time.process_time()
-    later, earlier = candidates(index, first_new=0).T
+    later, earlier = candidates(fingerprints, first_new=0).T
     seconds = time.process_time() - start
     found = (earlier >= generated) & (later == earlier + _PAIRS)
     unit = 1 if sys.platform == "darwin" else 1024
@@ -72,19 +73,18 @@ def _search(planted: Index, pool: np.ndarray, size: int) -> tuple[float, float, 
     return seconds, peak / 1e9, found.sum() / _PAIRS
 
 
-def _hidden_among(planted: Index, pool: np.ndarray, count: int) -> Index:
+def _hidden_among(planted: np.ndarray, pool: np.ndarray, count: int) -> np.ndarray:
     rng = np.random.default_rng(0)
 
     def bits(*shape: int) -> np.ndarray:
         return rng.integers(2**64, size=shape, dtype=np.uint64)
 
-    codes = pool[rng.integers(len(pool), size=count * SEARCHED_POINTS)]
-    for part in np.array_split(codes, 100):
-        part ^= bits(*part.shape) & bits(*part.shape) & bits(*part.shape)
-    sketches = rng.normal(0, planted.sketches.std(), (count, planted.sketches.shape[1]))
-    return Index(
-        np.concatenate([bits(count), planted.phashes]),
-        np.concatenate([sketches, planted.sketches]),
-        np.concatenate([codes, planted.codes]),
-        np.concatenate([np.full(count, SEARCHED_POINTS), planted.counts]),
-    )
+    made = np.zeros(count + len(planted), planted.dtype)
+    made[count:] = planted
+    for part in np.array_split(made[:count], 100):
+        codes = pool[rng.integers(len(pool), size=(len(part), SEARCHED_POINTS))]
+        flipped = bits(*codes.shape) & bits(*codes.shape) & bits(*codes.shape)
+        part["codes"][:, :SEARCHED_POINTS], part["count"] = codes ^ flipped, SEARCHED_POINTS
+        part["sketch"] = rng.normal(0, planted["sketch"].std(), part["sketch"].shape)
+        part["phash"] = bits(len(part))
+    return made

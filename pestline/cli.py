@@ -3,7 +3,9 @@
 import atexit
 import gc
 import logging
+import os
 import sys
+from pathlib import Path
 
 from pipeline.errors import explained
 from pipeline.progress import log
@@ -30,3 +32,8 @@ def set_up_process() -> None:
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
+
+
+def own_path() -> str:
+    """A `PATH` that leads to this very pestline, whether or not its environment is active."""
+    return os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])

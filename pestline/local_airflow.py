@@ -16,6 +16,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 
+import psutil
+
+from pestline.cli import own_path
 from pestline.settings import check_settings
 from pipeline.errors import PestlineError
 from pipeline.progress import log
@@ -44,7 +47,7 @@ def serve(workspace: Workspace, port: int) -> None:
     if find_spec("airflow") is None:
         raise PestlineError("Airflow is not installed: install pestline with its `airflow` extra.")
     check_settings(workspace)
-    if _is_listening(port):
+    if is_listening(port):
         raise PestlineError(f"Port {port} is in use: choose another with --port.")
     home = workspace.airflow_home
     home.mkdir(mode=0o700, parents=True, exist_ok=True)  # It holds the password.
@@ -65,7 +68,7 @@ def serve(workspace: Workspace, port: int) -> None:
         }
         is_up = False
         while all(process.poll() is None for process in components.values()):
-            if not is_up and (is_up := _is_listening(port)):
+            if not is_up and (is_up := is_listening(port)):
                 log.info("Airflow is at http://%s:%d. Ctrl-C stops it.", _HOST, port)
                 log.info("Log in as admin, with the password %s", password)
             time.sleep(0.5)
@@ -73,7 +76,7 @@ def serve(workspace: Workspace, port: int) -> None:
 
 
 def _environment(workspace: Workspace, port: int) -> dict[str, str]:
-    home, programs = workspace.airflow_home, Path(sys.executable).parent
+    home = workspace.airflow_home
     settings = {
         "API__BASE_URL": f"http://{_HOST}:{port}",
         "API__HOST": _HOST,
@@ -98,8 +101,8 @@ def _environment(workspace: Workspace, port: int) -> dict[str, str]:
         **os.environ,
         **{f"AIRFLOW__{name}": value for name, value in settings.items()},
         "AIRFLOW_HOME": str(home),
-        "PATH": os.pathsep.join([str(programs), os.environ.get("PATH", "")]),
-        "PESTLINE_COMMAND": str(programs / "pestline"),
+        "PATH": own_path(),
+        "PESTLINE_COMMAND": str(Path(sys.executable).with_name("pestline")),
         "PESTLINE_WORKSPACE": str(workspace.root),
     }
 
@@ -113,8 +116,6 @@ def _password(path: Path) -> str:
 @contextmanager
 def _airflow(home: Path, env: dict[str, str], *words: str) -> Iterator[subprocess.Popen[bytes]]:
     """Runs a command of Airflow's, and ends it with all that it has started."""
-    import psutil  # Comes with Airflow.
-
     with (home / f"{words[0]}.log").open("wb") as output:
         process = subprocess.Popen(
             ["airflow", *words],
@@ -142,6 +143,6 @@ def _stopped(home: Path, name: str) -> PestlineError:
     return PestlineError(f"Airflow's {name} stopped: {home / name}.log says why.")
 
 
-def _is_listening(port: int) -> bool:
+def is_listening(port: int) -> bool:
     with socket.socket() as client:
         return client.connect_ex((_HOST, port)) == 0

@@ -1,11 +1,10 @@
 """The stages of `dvc.yaml`: as its commands run them, and as a night does."""
 
 import os
-import sys
 from contextlib import chdir
 from importlib import import_module
-from pathlib import Path
 
+from pestline.cli import own_path
 from pestline.runner import CrashError, Runner
 from pipeline.errors import PassingError
 from pipeline.versions import dvc
@@ -43,9 +42,7 @@ def reproduce(workspace: Workspace, stage: str, runner: Runner) -> bool:
         if stage == "ingest":  # It is idle while DVC copies the new shards.
             runner.preload(MODULES["dedupe"])
 
-    # A command that was edited goes to the shell. It must find this very pestline there.
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
-    shell = {"PATH": path, _WITHIN_RUN: "1"}
+    shell = {"PATH": own_path(), _WITHIN_RUN: "1"}  # For a command that has been edited.
     try:
         return dvc.reproduce(workspace, stage, {f"pestline stage {stage}": run}, shell)
     except (CrashError, dvc.StageFailedError):

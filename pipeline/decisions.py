@@ -12,6 +12,7 @@ from filelock import FileLock
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from pipeline.errors import PestlineError
+from pipeline.versions.lock import file_lock
 from pipeline.workspace import Workspace
 
 
@@ -55,8 +56,7 @@ def log_lock(workspace: Workspace) -> FileLock:
 
     Other readers need none, since the file is replaced whole.
     """
-    workspace.locks.mkdir(parents=True, exist_ok=True)
-    return FileLock(workspace.locks / "decisions", is_singleton=True)
+    return file_lock(workspace, "decisions", reentrant=True)
 
 
 def record(workspace: Workspace, decisions: Sequence[Decision]) -> None:

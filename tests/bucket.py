@@ -9,7 +9,8 @@ from urllib.parse import unquote, urlsplit
 
 import boto3
 
-from tests.site import free_port, is_listening, wait_for
+from pestline.local_airflow import is_listening
+from tests.site import free_port, wait_for
 
 _CODES = {403: "AccessDenied", 404: "NoSuchKey", 500: "InternalError", 503: "SlowDown"}
 

@@ -4,12 +4,12 @@ import os
 import shutil
 import socket
 import subprocess
-import sys
 import time
 from pathlib import Path
 
 from ruamel.yaml import YAML
 
+from pestline.cli import own_path
 from pestline.insects import SPECIES, as_jpeg, draw_insect
 from pipeline.manifest import read_manifest
 from pipeline.params import Source
@@ -40,7 +40,7 @@ def isolate_environment():
         AWS_ENDPOINT_URL="http://127.0.0.1:9",
         GIT_CONFIG_GLOBAL=os.devnull,
         GIT_CONFIG_NOSYSTEM="1",
-        PATH=os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
+        PATH=own_path(),
     )
 
 
@@ -60,11 +60,6 @@ def wait_for(condition, what, seconds=120, every=0.1):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(every)
     return result
-
-
-def is_listening(port):
-    with socket.socket() as client:
-        return client.connect_ex(("127.0.0.1", port)) == 0
 
 
 class Site:

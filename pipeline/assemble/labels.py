@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from pipeline.decisions import Action, Decision, standing
+from pipeline.decisions import LABELLING, Action, Decision, standing
 from pipeline.taxonomy import Taxonomy, class_key, is_label, tidy
 
 
@@ -42,7 +42,7 @@ def verdicts(decisions: Sequence[Decision], copy_of: Mapping[str, str]) -> Verdi
     for decision in standing(decisions):
         photo = copy_of.get(decision.id, decision.id)
         settled.decided.add(photo)
-        if decision.action in (Action.RELABEL, Action.CONFIRM) and decision.label:
+        if decision.action in LABELLING and decision.label:
             settled.labels[photo] = decision.label
         elif decision.action == Action.REJECT:
             settled.rejected_by[photo] = decision.who

@@ -17,7 +17,7 @@ from pipeline.dedupe.jobs import (
 )
 from pipeline.dedupe.library import Library
 from pipeline.dedupe.links import Relation
-from pipeline.dedupe.search import Index, candidates
+from pipeline.dedupe.search import candidates
 from pipeline.dedupe.verdict import Verdict
 from pipeline.progress import progress
 from pipeline.workers import Workers
@@ -30,7 +30,7 @@ def match(
     library: Library, first_new: int, kept_for: Mapping[int, int], workers: Workers
 ) -> list[tuple[int, int, Relation]]:
     """Links, the earlier photo first. `kept_for` has the kept photo of each earlier copy."""
-    pairs = candidates(Index.of(library.fingerprints), first_new).tolist()
+    pairs = candidates(library.fingerprints, first_new).tolist()
     resembles = _screen(library, pairs, workers)
     kept_for = dict(kept_for)
     verdicts: Verdicts = {}

@@ -6,15 +6,13 @@ and each returns a bounded number for a photo, however many photos look alike.
 
 from array import array
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import product
-from typing import Self
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 from scipy.spatial import KDTree
 
-from pipeline.dedupe.fingerprint import distance
+from pipeline.dedupe.fingerprint import SAME_SKETCH, distance
 from pipeline.dedupe.key_points import MIRROR, MOST_POINTS
 
 Hits = tuple[np.ndarray, np.ndarray]  # Packed pairs of photos, and their votes.
@@ -23,48 +21,34 @@ SEARCHED_POINTS = 64
 
 _LEADS = (0, 16, 32, 48)  # Each word of a code leads a sort order from these bits.
 _WINDOW = 6  # Codes on either side, in each order.
-_POINT_BITS = 22  # Of 128, in which two codes of one point may differ.
+_POINT_BITS = 19  # Of 128, in which two codes of one point may differ.
 _PHASH_BITS = 8  # Of 64.
-_SKETCH_REACH = 0.2  # Twice what rescaling or recompressing moves a sketch.
-_LEAST_VOTES = 28  # More than one pair of codes casts in one order.
+_LEAST_VOTES = 16
 _BY_POINTS, _BY_PHASH, _BY_SKETCH = 6, 2, 3
 _RANK_BITS, _VOTE_BITS = 28, 5  # Two ranks and a vote share one number.
 _CODES_AT_ONCE = 2**15  # Their work fits in a core's cache.
 
 
-@dataclass(frozen=True)
-class Index:
-    """The searched parts of all fingerprints."""
-
-    phashes: np.ndarray
-    sketches: np.ndarray
-    codes: np.ndarray  # Of all photos, end to end.
-    counts: np.ndarray  # How many of the codes each photo has.
-
-    @classmethod
-    def of(cls, fingerprints: np.ndarray) -> Self:
-        counts = fingerprints["count"].clip(max=SEARCHED_POINTS)
-        codes = fingerprints["codes"][np.arange(MOST_POINTS) < counts[:, None]]
-        return cls(fingerprints["phash"].copy(), fingerprints["sketch"].copy(), codes, counts)
-
-
-def candidates(index: Index, first_new: int) -> np.ndarray:
+def candidates(fingerprints: np.ndarray, first_new: int) -> np.ndarray:
     """Rows of a new photo and an earlier one, sorted by the first, and the likeliest first."""
     pairs = np.concatenate(
         [
-            _by_sketch(index.sketches, first_new),
-            _by_points(index, first_new),
-            _by_phash(index.phashes, first_new),
+            _by_sketch(fingerprints["sketch"], first_new),
+            _by_points(fingerprints, first_new),
+            _by_phash(fingerprints["phash"].copy(), first_new),
         ]
     )
     pairs = pairs[np.sort(np.unique(_packed(*pairs.T), return_index=True)[1])]
     return pairs[np.argsort(pairs[:, 0], kind="stable")]
 
 
-def _by_points(index: Index, first_new: int) -> np.ndarray:
+def _by_points(fingerprints: np.ndarray, first_new: int) -> np.ndarray:
     """Key points survive cropping, turning and marks. Each close pair of codes casts votes."""
-    owners = np.repeat(np.arange(len(index.counts), dtype=np.int32), index.counts)
-    hits = _close_codes(index.codes, owners, first_new, _POINT_BITS, MIRROR)
+    counts = fingerprints["count"].clip(max=SEARCHED_POINTS)
+    owners = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
+    # As one value each, since NumPy picks pairs of words far more slowly.
+    codes = fingerprints["codes"].view("V16")[..., 0][np.arange(MOST_POINTS) < counts[:, None]]
+    hits = _close_codes(codes.view((np.uint64, 2)), owners, first_new, _POINT_BITS, MIRROR)
     return _best(*_tally(hits, _LEAST_VOTES), _BY_POINTS)
 
 
@@ -81,10 +65,10 @@ def _by_sketch(sketches: np.ndarray, first_new: int) -> np.ndarray:
     asking = tree.indices[tree.indices >= first_new]  # In this order, they visit the same leaves.
     # Approximate, since an exact search in so many dimensions would visit most of the tree.
     distances, found = tree.query(
-        sketches[asking], k=2 * _BY_SKETCH, eps=4, distance_upper_bound=_SKETCH_REACH
+        sketches[asking], k=2 * _BY_SKETCH, eps=8, distance_upper_bound=SAME_SKETCH
     )
     new = np.broadcast_to(asking[:, None], found.shape)
-    close = (distances < _SKETCH_REACH) & (found != new)
+    close = (distances < SAME_SKETCH) & (found != new)
     pairs = _packed(np.maximum(new, found)[close], np.minimum(new, found)[close])
     pairs, first = np.unique(pairs, return_index=True)
     return _best(pairs, -distances[close][first], _BY_SKETCH)
@@ -93,13 +77,12 @@ def _by_sketch(sketches: np.ndarray, first_new: int) -> np.ndarray:
 def _close_codes(
     codes: np.ndarray, owners: np.ndarray, first_new: int, bits: int, flip: np.uint64
 ) -> Iterator[Hits]:
-    """Pairs of photos with codes at most `bits` apart, as they are or with the bits of `flip`
-    flipped in one, and by how much they are closer than that.
+    """Pairs of photos with codes at most `bits` apart, and by how much they are closer than that.
 
-    Sorted, close codes tend to be neighbours. They are not if they differ in a leading bit, so
-    there are several orders, led by different bits.
+    One of the codes may have the bits of `flip` flipped. Sorted, close codes tend to be
+    neighbours. They are not if they differ in a leading bit, so there are several orders.
     """
-    start = int(np.searchsorted(owners, first_new))
+    start = np.count_nonzero(owners < first_new)
     order = np.empty(len(codes), np.uint64)
     for words, lead in product(codes.T, _LEADS):
         _sort(words, lead, flip, into=order)

@@ -22,7 +22,7 @@ _LEASE_SECONDS = 30 * 60
 @contextmanager
 def hold(workspace: Workspace, owner: str | None = None, wait: float = 0) -> Iterator[None]:
     """With an `owner`, the workspace stays that owner's afterwards, until `end_lease`."""
-    lock, lease = _lock(workspace, "run"), _lease(workspace)
+    lock, lease = file_lock(workspace, "run"), _lease(workspace)
     deadline = time.monotonic() + wait
     while (holder := _acquire(lock, lease, owner)) is not None:
         if time.monotonic() >= deadline:
@@ -47,8 +47,8 @@ def end_lease(workspace: Workspace) -> None:
 
 @contextmanager
 def hold_for_stage(workspace: Workspace, within_run: bool) -> Iterator[None]:
-    """A stage outlives a `pestline run` or `dvc` that is killed, so it has a lock of its own."""
-    lock = _lock(workspace, "stage")
+    """A stage outlives a `dvc` that is killed, so it has a lock of its own."""
+    lock = file_lock(workspace, "stage")
     try:
         lock.acquire(timeout=0)
     except Timeout:
@@ -87,9 +87,9 @@ def _acquire(lock: FileLock, lease: Path, owner: str | None) -> str | None:
     return None
 
 
-def _lock(workspace: Workspace, name: str) -> FileLock:
+def file_lock(workspace: Workspace, name: str, reentrant: bool = False) -> FileLock:
     workspace.locks.mkdir(parents=True, exist_ok=True)
-    return FileLock(workspace.locks / name)
+    return FileLock(workspace.locks / name, is_singleton=reentrant)
 
 
 def _lease(workspace: Workspace) -> Path:

@@ -13,9 +13,9 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
-from filelock import FileLock
 
 from pipeline.errors import PestlineError
+from pipeline.versions.lock import file_lock
 from pipeline.workspace import Workspace
 
 LOOPBACK = "127.0.0.1"
@@ -34,8 +34,7 @@ def database(workspace: Workspace) -> Iterator[str]:
     if given := os.environ.get(URI_VARIABLE):
         yield given
         return
-    workspace.locks.mkdir(parents=True, exist_ok=True)
-    turn = FileLock(workspace.locks / "mongod")
+    turn = file_lock(workspace, "mongod")
     # Each user holds a shared lock, which the system releases however that user ends.
     with (workspace.locks / "mongod-users").open("w") as users:
         try:

@@ -10,6 +10,7 @@ from filelock import FileLock
 from pipeline.decisions import Action, Decision, log_lock, record
 from pipeline.errors import PestlineError
 from pipeline.progress import log
+from pipeline.versions.lock import file_lock
 from pipeline.workspace import Workspace
 from quality.review import nightly
 from quality.review.dataset import open_dataset, publish, replace_tiles
@@ -105,8 +106,7 @@ class Session(AbstractContextManager["Session"]):
             self.mirror.show_log()
 
     def _publishing(self) -> FileLock:
-        self._workspace.locks.mkdir(parents=True, exist_ok=True)
-        return FileLock(self._workspace.locks / "queues")
+        return file_lock(self._workspace, "queues")
 
     def _watch(self) -> None:
         """Follows edits in FiftyOne, decisions made elsewhere, and each night's new queues."""

@@ -8,8 +8,9 @@ import pytest
 from fastapi.testclient import TestClient
 
 from pestline import service
+from pestline.local_airflow import is_listening
 from pipeline.errors import PestlineError
-from tests.site import BEETLE, HOPPER, MOTH, free_port, insect, is_listening, wait_for
+from tests.site import BEETLE, HOPPER, MOTH, free_port, insect, wait_for
 from training.adviser import Adviser
 from training.field import ABOUT
 from training.record import FIELD_MODEL, Record

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from pipeline.dedupe.fingerprint import FINGERPRINT
 from pipeline.dedupe.key_points import MIRROR
-from pipeline.dedupe.search import Index, candidates
+from pipeline.dedupe.search import candidates
 
 
 def random_fingerprints(count, seed):
@@ -18,7 +18,7 @@ def random_fingerprints(count, seed):
 
 
 def search(fingerprints, first_new=0):
-    return candidates(Index.of(fingerprints), first_new).tolist()
+    return candidates(fingerprints, first_new).tolist()
 
 
 @settings(max_examples=60)

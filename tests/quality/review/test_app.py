@@ -12,12 +12,13 @@ import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from pestline.local_airflow import is_listening
 from pipeline.decisions import read_decisions
 from pipeline.errors import PestlineError
 from pipeline.manifest import last_passed
 from pipeline.workspace import Workspace
 from quality.review.nightly import collect
-from tests.site import BEETLE, HOPPER, MOTH, WEEVIL, free_port, is_listening, wait_for
+from tests.site import BEETLE, HOPPER, MOTH, WEEVIL, free_port, wait_for
 
 mongo = pytest.importorskip("quality.review.mongo")
 mirror = pytest.importorskip("quality.review.mirror")
