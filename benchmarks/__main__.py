@@ -1,21 +1,26 @@
-"""`python -m benchmarks [NAME...] --data DIR` prints the table of docs/benchmarks.md."""
+"""`python -m benchmarks [NAME...] --data DIR` prints the tables of docs/benchmarks.md."""
 
 import argparse
 import tempfile
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
 
+from benchmarks.figures import Figure, table
 from tests.site import isolate_environment
 
-_MET = {True: "yes", False: "**no**", None: ""}
+_SECTIONS = {
+    "Copies": ["dedupe_quality", "edited_copies"],
+    "Speed beside peers": ["originals", "web_photos"],
+    "Nights": ["bucket_night", "scale", "rows", "neighbour_search", "soak"],
+    "The model": ["model", "model_scale"],
+    "On a GPU": ["gpu"],
+    "The review": ["wrong_labels", "review_queues"],
+}
 
 
 def main() -> None:
-    names = [
-        path.stem
-        for path in sorted(Path(__file__).parent.glob("[!_]*.py"))
-        if "\ndef run(" in path.read_text()
-    ]
+    names = list(chain(*_SECTIONS.values()))
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(names)}")
     parser.add_argument("--data", type=Path, required=True, help="the folder of real photos")
@@ -23,15 +28,16 @@ def main() -> None:
     if unknown := set(arguments.names) - set(names):
         parser.error(f"there is no benchmark {min(unknown)}")
 
-    print("| Benchmark | Work | pestline | Peer | Target | Met |\n|---|---|---|---|---|---|")
-    for name in arguments.names or names:
-        isolate_environment()
-        with tempfile.TemporaryDirectory() as scratch:
-            for figure in import_module(f"benchmarks.{name}").run(
-                arguments.data.resolve(), Path(scratch)
-            ):
-                cells = (figure.work, figure.pestline, figure.peer, figure.target, _MET[figure.met])
-                print(f"| `{name}` | {' | '.join(cells)} |", flush=True)
+    for title, section in _SECTIONS.items():
+        chosen = [name for name in section if name in (arguments.names or names)]
+        if figures := [(name, one) for name in chosen for one in _run(name, arguments.data)]:
+            print(f"## {title}\n\n{table(figures)}\n", flush=True)
+
+
+def _run(name: str, data: Path) -> list[Figure]:
+    isolate_environment()
+    with tempfile.TemporaryDirectory() as scratch:
+        return list(import_module(f"benchmarks.{name}").run(data.resolve(), Path(scratch)))
 
 
 if __name__ == "__main__":

@@ -16,6 +16,14 @@ from pipeline.params import Source
 
 Pairs = Iterable[Sequence[str]]
 
+_MEANINGS = {
+    "linked": "Copy pairs linked",
+    "removed": "Redundant photos removed",
+    "wrongly dropped": "Photos wrongly dropped",
+    "distinct lost": "Distinct photos lost",
+    "groups ratio": "Groups, against true scenes",
+    "leak": "Scored photos with a copy in train",
+}
 _AT_LEAST = {"linked": 0.97, "removed": 0.90, "groups ratio": 0.97}
 _AT_MOST = {"wrongly dropped": 0.005, "distinct lost": 0.01, "leak": 0.02}
 _PHASH_BITS = 10  # imagededup's default.
@@ -30,10 +38,10 @@ def run(data: Path, scratch: Path) -> list[Figure]:
     }
     return [
         Figure(
-            f"Dedupe on IP102's rice pests: {measure}",
-            f"{value:.4f}",
-            ", ".join(f"{name} {scores[measure]:.4f}" for name, scores in peers.items()),
-            f"≥ {_AT_LEAST[measure]}" if measure in _AT_LEAST else f"≤ {_AT_MOST[measure]}",
+            _MEANINGS[measure],
+            f"{value:.2%}",
+            ", ".join(f"{name} {scores[measure]:.2%}" for name, scores in peers.items()),
+            f"≥ {_AT_LEAST[measure]:.0%}" if measure in _AT_LEAST else f"≤ {_AT_MOST[measure]:.1%}",
             meets_target(measure, value),
         )
         for measure, value in ours.items()

@@ -38,9 +38,9 @@ def run(data: Path, scratch: Path) -> list[Figure]:
         by_phash = sum(hashes[a] - hashes[b] <= _PHASH_BITS for a, b in own) / len(own)
         figures.append(
             Figure(
-                f"Edited copies: {kind}",
+                kind.capitalize(),
                 f"{linked:.0%} linked, {dropped:.0%} dropped",
-                f"pHash {by_phash:.0%}",
+                f"pHash links {by_phash:.0%}",
                 "95% linked",
                 linked >= 0.95,
             )

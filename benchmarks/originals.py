@@ -24,27 +24,26 @@ def run(data: Path, scratch: Path) -> list[Figure]:
     megabytes = sum(mosaic.path.stat().st_size for mosaic in mosaics) / _PHOTOS / 10**6
 
     workspace = new_workspace(scratch / "workspace", "--uploads", photos)
-    ours = measure(workspace, "pestline", "run", "--until", "dedupe")
+    ours = measure(workspace, "pestline", "run", "--until", "dedupe").seconds
     links = len(read_links(Workspace(workspace).links))
-    figures = []
-    for script, target in _TARGETS.items():
-        command = (
-            sys.executable,
-            "-m",
-            "benchmarks.resize_scripts",
-            script,
-            photos,
-            scratch / script,
-        )
-        peer = measure(Path(__file__).parents[1], *command)
-        ratio = peer.seconds / ours.seconds
-        figures.append(
+
+    def script(name: str) -> float:
+        command = sys.executable, "-m", "benchmarks.resize_scripts", name, photos, scratch / name
+        return measure(Path(__file__).parents[1], *command).seconds
+
+    work = f"`run --until dedupe`, {_PHOTOS} originals of 8 to 10 MP and {megabytes:.1f} MB"
+    peers = {name: script(name) for name in _TARGETS}
+    floor = script("floor")
+    return [
+        *(
             Figure(
-                f"`run --until dedupe`, {_PHOTOS} originals of 8 to 10 MP and {megabytes:.1f} MB",
-                f"{ours.seconds:.1f} s: {ratio:.1f} times as fast; {links} pairs linked",
-                f"{script} and imagehash: {peer.seconds:.1f} s",
-                f"{target:g} times",
-                ratio >= target,
+                work,
+                f"{ours:.1f} s: {seconds / ours:.1f} times as fast",
+                f"{name} and imagehash in a pool: {seconds:.1f} s",
+                f"{_TARGETS[name]:g} times",
+                seconds / ours >= _TARGETS[name],
             )
-        )
-    return figures
+            for name, seconds in peers.items()
+        ),
+        Figure(work, f"{links} pairs linked", f"Only decoding them, in a pool: {floor:.1f} s"),
+    ]
