@@ -1,4 +1,4 @@
-"""The paper's five augmentations (section 3.1), on whole batches, on the device that trains.
+"""The paper's five augmentations (section 3.1) and a flip, on whole batches, on any device.
 
 Pixels are floats from 0 to 255: photos × RGB × height × width.
 """
@@ -39,6 +39,8 @@ def augment(
     def draw(bounds: tuple[float, float]) -> Tensor:
         return _for_each_photo(random.uniform(*bounds, len(pixels)), pixels)
 
+    if "flip" in steps:
+        pixels = torch.where(draw((0, 1)) < 0.5, pixels.flip(3), pixels)
     if "rotate" in steps:
         turned = np.flatnonzero(random.random(len(pixels)) < _ROTATED_SHARE).tolist()
         if turned:

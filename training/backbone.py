@@ -1,7 +1,7 @@
 """Any timm network as the source of FPNT's two feature maps, F1 and F2."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import safetensors.torch
@@ -24,10 +24,18 @@ class Architecture:
     size: int
     activation: str | None
     pretrained: bool
+    # These act only in training, so they stay out of the fingerprint.
+    train_scale: float = field(default=1, repr=False)
+    drop_path: float = field(default=0, repr=False)
 
     @classmethod
     def of(cls, params: TrainParams) -> Self:
-        return cls(params.backbone, params.size, params.activation, params.pretrained)
+        network = params.backbone, params.size, params.activation, params.pretrained
+        return cls(*network, params.train_scale, params.drop_path)
+
+    @property
+    def is_transformer(self) -> bool:
+        return timm.models.is_model_in_modules(self.name, ["vision_transformer"])
 
 
 class Backbone(nn.Module):
@@ -67,6 +75,15 @@ class Backbone(nn.Module):
     @property
     def device(self) -> torch.device:
         return self.mean.device
+
+    @property
+    def train_size(self) -> int:
+        """Of augmented photos. A crop shows its insect larger, so it needs fewer pixels."""
+        size, scale = self.architecture.size, self.architecture.train_scale
+        if scale == 1 or not self.architecture.is_transformer:
+            return size
+        patch = self.network.patch_embed.patch_size[0]
+        return patch * max(1, round(scale * size / patch))
 
     def forward(self, pixels: Tensor) -> Tensor:
         (whole_1, map_1), (whole_2, map_2) = self._stages(pixels)
@@ -113,6 +130,10 @@ def _network(architecture: Architecture, pretrained: bool) -> Any:
         options["act_layer"] = (
             Mish if architecture.activation == "mish" else architecture.activation
         )
+    if architecture.is_transformer and architecture.train_scale < 1:
+        options["dynamic_img_size"] = True
+    if architecture.is_transformer and architecture.drop_path:
+        options["drop_path_rate"] = architecture.drop_path
     try:
         network: Any = timm.create_model(name, pretrained=pretrained, num_classes=0, **options)
         network.prune_intermediate_layers(2, prune_head=True)

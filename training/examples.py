@@ -36,9 +36,9 @@ class StoredExamples:
 
     def inputs(self, rows: np.ndarray, random: np.random.Generator) -> Tensor:
         """A training batch for the whole model, decoded and augmented on its device."""
-        params, where = self._model.params, self._model.backbone.device
-        photos = decode([place.load() for place in self._photos.place.iloc[rows]], where)
-        return augment(photos, params.size, params.augment, random)
+        backbone = self._model.backbone
+        photos = decode([place.load() for place in self._photos.place.iloc[rows]], backbone.device)
+        return augment(photos, backbone.train_size, self._model.params.augment, random)
 
     def features(self) -> Iterator[Tensor]:
         for photos in in_jobs(self._photos):

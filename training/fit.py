@@ -44,7 +44,7 @@ def fit(job: Job, model: Fpnt) -> None:
             continue
         _log(live, scores)
         state.weights = model.trained_part().state_dict()
-        if state.best_epoch == epoch:
+        if job.params.keep == "last" or state.best_epoch == epoch:
             state.best_weights = {name: v.to("cpu", copy=True) for name, v in state.weights.items()}
         if state.is_over(job.params):
             Checkpoint(state.best_weights, state.best_weights, history=state.history).save(job)

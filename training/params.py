@@ -6,20 +6,27 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from pipeline.params import Section
 
-Augmentation = Literal["crop", "rotate", "hsv", "noise", "mixup"]
+Augmentation = Literal["crop", "flip", "rotate", "hsv", "noise", "mixup"]
 
 # The defaults of `TrainParams` are the `nightly` preset.
 PRESETS: dict[str, dict[str, Any]] = {
     "nightly": {},
     "accurate": {
         "backbone": "vit_base_patch14_dinov2.lvd142m",
+        "size": 336,
         "fine_tune": True,
-        "augment": ("crop", "rotate", "mixup"),
+        "train_scale": 0.67,
+        "drop_path": 0.2,
+        "layer_decay": 0.75,
+        "augment": ("crop", "flip", "rotate", "hsv"),
         "batch_size": 64,
+        "backbone_learning_rate": 5e-5,
         "epochs": 20,
         "warmup_epochs": 2,
         "cycle_epochs": 18,
-        "patience": 8,
+        # The validation loss is the experts' alone. The anchors gain from epochs that it rejects.
+        "patience": None,
+        "keep": "last",
     },
     "paper": {
         "backbone": "cspresnext50.ra_in1k",
@@ -52,6 +59,10 @@ class TrainParams(Section):
     activation: str | None = None
     size: int = Field(default=224, ge=32, le=1024)
     fine_tune: bool = False
+    # Only a vision transformer heeds these three.
+    train_scale: float = Field(default=1, gt=0, le=1)
+    drop_path: float = Field(default=0, ge=0, lt=1)
+    layer_decay: float = Field(default=1, gt=0, le=1)
 
     clusters: int = Field(default=8, ge=0, le=256)
     experts: int = Field(default=8, ge=0, le=64, multiple_of=2)
@@ -76,6 +87,7 @@ class TrainParams(Section):
     steady_epochs: int = Field(default=0, ge=0)
     cycle_epochs: int = Field(default=10, ge=1)
     patience: int | None = Field(default=4, ge=1)
+    keep: Literal["best", "last"] = "best"
     seed: int = Field(default=0, ge=0, lt=2**32)
     processes: int = Field(default=1, ge=1)
 

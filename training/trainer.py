@@ -8,6 +8,7 @@ import pandas as pd
 import torch
 import torch.distributed as dist
 import torch.nn.functional as F
+from timm.optim import param_groups_layer_decay
 from torch import Tensor, nn
 
 from pipeline.progress import progress
@@ -20,7 +21,7 @@ from training.loss import class_weights, fuse_loss
 from training.params import TrainParams
 from training.prefetch import Batch, prefetched
 
-_STEPS_WORTH_COMPILING = 3000  # Compiling takes a minute, and saves a fifth of each step.
+_STEPS_WORTH_COMPILING = 3000  # Compiling takes 90 s, and saves about a fifth of a step.
 
 
 class Trainer:
@@ -38,16 +39,13 @@ class Trainer:
         if params.fine_tune:
             model.backbone.network.to(memory_format=torch.channels_last)
         self.optimiser = _optimiser(model)
-        self._network: Any = model.trained_part()
+        self._compiled = _worth_compiling(params, len(photos), self._device)
+        self._network = _compiled(model) if self._compiled else model.trained_part()
         if dist.is_initialized():
             # A gate that is closed for a whole batch, or a backbone's last layers, go unused.
             self._network = nn.parallel.DistributedDataParallel(
                 self._network, find_unused_parameters=True
             )
-        self._compiled = _worth_compiling(params, len(photos), self._device)
-        if self._compiled:
-            torch.compiler.reset()  # `compare` trains more networks than torch keeps code for.
-            self._network = torch.compile(self._network, dynamic=False)
 
     def run_epoch(self, epoch: int) -> float:
         """The mean loss of epoch 1, 2, ..."""
@@ -98,16 +96,27 @@ def _worth_compiling(params: TrainParams, photos: int, where: torch.device) -> b
     return where.type == "cuda" and params.fine_tune and steps > _STEPS_WORTH_COMPILING
 
 
+def _compiled(model: Fpnt) -> nn.Module:
+    """Only the backbone: the head's many small kernels take long to compile, and no time to run."""
+    torch.compiler.reset()  # `compare` trains more networks than torch keeps code for.
+    # Left to itself, the compiler gives up channels-last wherever convolutions have groups.
+    options: Any = {"force_layout_optimization": True}
+    backbone: Any = torch.compile(model.backbone, dynamic=False, options=options)
+    return nn.Sequential(backbone, model.head)
+
+
 def _optimiser(model: Fpnt) -> torch.optim.Optimizer:
     """Adam, if `weight_decay` is 0. Only the weights of layers decay."""
     params = model.params
     parts = [(model.head, params.learning_rate), (model.backbone, params.backbone_learning_rate)]
+    scales = _layer_scales(model)
     groups: dict[tuple[float, float], list[nn.Parameter]] = {}
     for part, peak in parts:
         for name, weights in part.named_parameters():
             decays = name.endswith("weight") and weights.dim() > 1
             if weights.requires_grad:
-                groups.setdefault((peak, params.weight_decay * decays), []).append(weights)
+                rate = peak * scales.get(weights, 1)
+                groups.setdefault((rate, params.weight_decay * decays), []).append(weights)
     return torch.optim.AdamW(
         [
             {"params": weights, "peak": peak, "weight_decay": decay}
@@ -115,3 +124,11 @@ def _optimiser(model: Fpnt) -> torch.optim.Optimizer:
         ],
         fused=params.fine_tune or None,
     )
+
+
+def _layer_scales(model: Fpnt) -> dict[Tensor, float]:
+    """Each block of a transformer learns at `layer_decay` times the rate of the next."""
+    if not model.backbone.architecture.is_transformer:
+        return {}
+    groups = param_groups_layer_decay(model.backbone.network, layer_decay=model.params.layer_decay)
+    return {weights: group["lr_scale"] for group in groups for weights in group["params"]}

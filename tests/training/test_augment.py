@@ -50,6 +50,15 @@ def test_a_gpu_without_torchcodec_is_told_why_it_is_slow(monkeypatch, caplog):
     assert "torchcodec does not load" in caplog.text
 
 
+def test_half_of_the_photos_are_flipped_left_to_right():
+    photo = torch.arange(12.0).view(3, 2, 2)
+    pixels = augment([photo] * 400, 2, ["flip"], np.random.default_rng(0))
+    flipped, same = ((pixels == view).flatten(1).all(1) for view in (photo.flip(2), photo))
+
+    assert (flipped | same).all()
+    assert flipped.float().mean() == pytest.approx(0.5, abs=0.1)
+
+
 def test_a_quarter_turn_moves_pixels_exactly():
     pixels = torch.arange(48.0).view(1, 3, 4, 4)
 

@@ -2,7 +2,10 @@ import contextlib
 import shutil
 import threading
 import time
+from dataclasses import replace
+from itertools import count, pairwise
 
+import numpy as np
 import pandas as pd
 import psutil
 import pytest
@@ -14,15 +17,18 @@ from quality import validate
 from tests.site import BEETLE, HOPPER, MOTH
 from training import extraction, features, fit, train
 from training.backbone import Architecture, Backbone
+from training.examples import StoredExamples
 from training.inference import predict
 from training.job import Checkpoint
 from training.params import TrainParams
 from training.photos import in_split, validated_photos
 from training.record import HEAD, Record
+from training.start import untrained
 from training.trainer import Trainer
 from training.weights import load_model
 
 SMALL_PAPER = {"preset": "paper", "backbone": "test_efficientnet", "size": 32, "batch_size": 11}
+SMALL_ACCURATE = {"preset": "accurate", "backbone": "test_vit", "size": 64, "train_scale": 0.5}
 
 
 def trained_head(site):
@@ -123,7 +129,9 @@ def test_training_never_reads_a_test_photo(trained):
     assert trained_head(trained)
 
 
-@pytest.mark.parametrize("params", [{}, SMALL_PAPER], ids=["frozen", "paper"])
+@pytest.mark.parametrize(
+    "params", [{}, SMALL_PAPER, SMALL_ACCURATE], ids=["frozen", "paper", "accurate"]
+)
 @pytest.mark.usefixtures("no_gpu")  # A GPU adds up in an order that varies.
 def test_a_killed_training_resumes_and_reaches_the_same_model(trained, monkeypatch, params):
     trained.set_params(train=params | {"epochs": 3})
@@ -171,8 +179,9 @@ def test_a_compiled_network_gets_batches_of_one_size(trained, monkeypatch):
     sizes = []
 
     def watched(network, **_):
-        network.register_forward_pre_hook(lambda _, inputs: sizes.append(len(inputs[0])))
-        return network
+        compiled = torch.nn.Sequential(network)
+        compiled.register_forward_pre_hook(lambda _, inputs: sizes.append(len(inputs[0])))
+        return compiled
 
     monkeypatch.setattr("training.trainer._worth_compiling", lambda *_: True)
     monkeypatch.setattr(torch, "compile", watched)
@@ -192,6 +201,40 @@ def test_a_full_gpu_is_named_with_its_remedy(trained, monkeypatch):
 
     with pytest.raises(PestlineError, match=r"train\.batch_size"):
         train.run(trained.workspace)
+
+
+def test_a_transformer_learns_from_smaller_crops_and_least_in_its_first_block(first_night):
+    params = TrainParams.parse(SMALL_ACCURATE | {"pretrained": False, "layer_decay": 0.5})
+    photos = in_split(validated_photos(first_night.workspace), "train")
+    model = untrained(params, photos)
+    examples = StoredExamples(model, photos)
+    groups = Trainer(model, examples, photos).optimiser.param_groups
+    peaks = {weights: group["peak"] for group in groups for weights in group["params"]}
+    rates = [peaks[block.attn.qkv.weight] for block in model.backbone.network.blocks]
+
+    assert examples.inputs(np.arange(2), np.random.default_rng(0)).shape == (2, 3, 32, 32)
+    assert [rate / later for rate, later in pairwise(rates)] == [0.5] * (len(rates) - 1)
+    assert peaks[model.head.linear[0].weight] == params.learning_rate
+
+
+def test_ways_of_training_leave_a_backbones_cached_features_valid():
+    plain = Architecture("test_vit", 64, None, pretrained=False)
+    varied = replace(plain, train_scale=0.5, drop_path=0.2)
+
+    assert Backbone(varied).fingerprint() == Backbone(plain).fingerprint()
+
+
+def test_the_last_epoch_can_be_kept_in_place_of_the_best(trained, monkeypatch):
+    losses = count()  # The start is the best.
+    monkeypatch.setattr(fit, "calibrated_loss", lambda *_: next(losses))
+    forget_work(trained)
+    learnt = {}
+    for keep in ("best", "last"):
+        trained.set_params(train={"keep": keep})
+        train.run(trained.workspace)
+        learnt[keep] = load_model(trained.workspace.candidate).head.experts[0].log_variances.any()
+
+    assert learnt == {"best": False, "last": True}
 
 
 def test_training_stops_when_validation_stops_improving(trained):
