@@ -51,7 +51,7 @@ def arrivals(manifest: pd.DataFrame, store: Store, run: Run) -> Arrivals | None:
 
 
 def last_arrival(store: Store) -> datetime | None:
-    seen = store.index.seen.max()
+    seen = store.index.seen[~store.index.redone].max()
     return None if pd.isna(seen) else seen.to_pydatetime().replace(tzinfo=UTC)
 
 
