@@ -29,8 +29,10 @@ def encode(image: Image.Image, params: IngestParams) -> tuple[bytes, tuple[int, 
     def placed(plane: np.ndarray, step: int) -> np.ndarray:
         width, height, x, y, columns, rows = (ceil(n / step) for n in (*frame, left, top, *size))
         canvas = np.full((height, width), _GREY, np.uint8)
-        box = canvas[y : y + rows, x : x + columns]
-        cv2.resize(plane, (columns, rows), box, interpolation=cv2.INTER_CUBIC)
+        # Factors, not a size, which would stretch half an odd side. The nudge rounds that half up.
+        fx, fy = (np.divide(size, image.size) / step * (1 + 1e-9)).tolist()
+        scaled = cv2.resize(plane, None, fx=fx, fy=fy, interpolation=cv2.INTER_CUBIC)
+        canvas[y : y + rows, x : x + columns] = scaled
         return canvas
 
     light, red, blue = cv2.split(cv2.cvtColor(np.asarray(image), cv2.COLOR_RGB2YCrCb))

@@ -39,6 +39,18 @@ def test_a_photo_is_padded_to_size_and_never_stretched(site):
         assert shard.extractfile(f"{row.id}.jpg").read() == photo.jpeg
 
 
+def test_the_shards_are_the_same_for_any_number_of_workers(site, tmp_path):
+    site.upload_insects(BEETLE, range(60))
+    shards = []
+    for processes in (1, 3):
+        copy = site.copy(tmp_path / str(processes))
+        copy.set_params(workers={"processes": processes})
+        copy.assemble()
+        shards.append([path.read_bytes() for path in copy.workspace.store.glob("*.tar")])
+    assert len(shards[0]) == 1
+    assert shards[0] == shards[1]
+
+
 def test_every_file_has_a_row_and_a_reason(site):
     expected = {
         "beetle/photo.txt": (insect(1), "waiting", "2/12"),

@@ -31,6 +31,18 @@ def test_links_are_the_same_for_any_listing_order_shards_and_workers(nights, tmp
     assert other.links() == nights.links()
 
 
+def test_a_family_judged_in_waves_gets_the_links_that_it_gets_in_one_go(
+    nights, tmp_path, monkeypatch
+):
+    photo = draw_insect(BEETLE, 1, (800, 600))
+    crops = {f"{x}.jpg": photo.crop((x, 0, x + 480 - x // 20, 600)) for x in range(0, 320, 40)}
+    assert 2 <= len(dropped(nights.run(crops))) < len(crops) - 1
+    monkeypatch.setattr("pipeline.dedupe.matching._JUDGED_AT_ONCE", 2)
+    other = Nights(tmp_path / "other", nights.workers)
+    other.run(crops)
+    assert other.links() == nights.links()
+
+
 def test_a_store_that_changed_without_a_new_photo_leaves_the_links_as_they_are(nights):
     photos = pictures([1])
     nights.run(photos)
@@ -49,7 +61,7 @@ def test_a_night_sends_workers_only_its_new_photos_and_what_they_resemble(nights
     assert 2 <= len(loaded) <= 4
 
 
-def test_a_lost_cache_changes_no_link(nights, tmp_path):
+def test_a_clone_which_has_no_caches_finds_the_same_links(nights, tmp_path):
     clone = Nights(tmp_path / "clone", nights.workers)
     for site in (nights, clone):
         site.run(pictures([1, 2]))
