@@ -46,7 +46,8 @@ def _inside_border(grey: np.ndarray) -> Sequence[int]:
 
 def _detect(grey: np.ndarray) -> np.ndarray:
     """Rows of x, y, diameter and angle in degrees."""
-    sift = cv2.SIFT.create(MOST_POINTS, contrastThreshold=0.012, enable_precise_upscale=True)
+    # A tenth of the usual threshold, so that a plain leaf still has points beside its insect.
+    sift = cv2.SIFT.create(MOST_POINTS, contrastThreshold=0.004, enable_precise_upscale=True)
     found = sorted(sift.detect(grey), key=lambda point: -point.response * point.size)
     rows = [(*point.pt, point.size, point.angle) for point in found[:MOST_POINTS]]
     return np.array(rows, np.float32).reshape(-1, 4)
