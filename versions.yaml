@@ -1,5 +1,5 @@
-# Written by pestline; do not edit. A stage's number rises when a release of pestline changes its
-# results, so that DVC runs it again.
+# Written by pestline; do not edit. A stage's number rises when a release of pestline outdates
+# its results, so that DVC runs it again.
 workspace: 2
 ingest: 1
 dedupe: 2
