@@ -7,7 +7,8 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +36,7 @@ _SAMPLES = 16
 _FP32_TOLERANCE = 1e-3
 _INT8_PHOTOS = 2000
 _INT8_LOSS = 0.01
+_OUTLIER = 200  # Standard deviations. One step of int8 is then most of one.
 
 
 class _OnePhoto(nn.Module):
@@ -58,7 +60,7 @@ def export(model: Fpnt, id_: str, val: pd.DataFrame, guesses: Guesses, folder: P
     network = _OnePhoto(model.cpu()).eval()
     samples = [pixels.from_store(p.load(), model.params.size) for p in val.place[:_SAMPLES]]
     with _quiet():
-        graph = _trace(network, id_)
+        graph = _trace(network, id_, _layers_with_outliers(network, samples[:4]))
         onnx.save(graph, files["fp32"])
         _quantise(graph, samples, files["int8"])
 
@@ -92,7 +94,26 @@ def field_guesses(file: Path, photos: pd.DataFrame) -> Guesses:
         return Guesses(field.classes, np.stack(list(pool.map(probabilities, photos.place))))
 
 
-def _trace(network: _OnePhoto, id_: str) -> onnx.ModelProto:
+@torch.no_grad()
+def _layers_with_outliers(network: _OnePhoto, squares: list[np.ndarray]) -> set[str]:
+    """Linear layers with a few huge inputs, beside which int8 would round the rest to nothing."""
+    found = set()
+
+    def watch(name: str, _: nn.Module, inputs: tuple[Tensor]) -> None:
+        if inputs[0].abs().max() > _OUTLIER * inputs[0].std():
+            found.add(name)
+
+    with ExitStack() as hooks:
+        for name, layer in network.named_modules():
+            if isinstance(layer, nn.Linear):
+                hooks.enter_context(layer.register_forward_pre_hook(partial(watch, name)))
+        for square in squares:
+            network(torch.tensor(square))
+    return found
+
+
+def _trace(network: _OnePhoto, id_: str, precise: set[str]) -> onnx.ModelProto:
+    """The names of the backbone's nodes are marked, but for those of the `precise` layers."""
     size, classes = network.model.params.size, network.model.classes
     example = torch.zeros(size, size, 3, dtype=torch.uint8)
     try:
@@ -108,7 +129,8 @@ def _trace(network: _OnePhoto, id_: str) -> onnx.ModelProto:
     graph: onnx.ModelProto = program.model_proto
     for node in graph.graph.node:
         scopes = {entry.key: entry.value for entry in node.metadata_props}.get("namespace", "")
-        node.name = _BACKBONE + node.name if "backbone.network" in scopes else node.name
+        if "backbone.network" in scopes and not any(f"{layer}:" in scopes for layer in precise):
+            node.name = _BACKBONE + node.name
         del node.metadata_props[:]  # Stack traces, with this machine's paths.
     about = {"format": 1, "id": id_, "classes": classes, "size": size, "resize": "stretch, bicubic"}
     onnx.helper.set_model_props(graph, {ABOUT: json.dumps(about)})
@@ -125,10 +147,11 @@ def _quantise(graph: onnx.ModelProto, samples: list[np.ndarray], path: Path) -> 
     weights = {tensor.name for tensor in graph.graph.initializer}
     for shape in [shape for shape in graph.graph.value_info if shape.name in weights]:
         graph.graph.value_info.remove(shape)
-    backbone = Counter(n.op_type for n in graph.graph.node if n.name.startswith(_BACKBONE))
-    head = [node.name for node in graph.graph.node if not node.name.startswith(_BACKBONE)]
-    options = {"per_channel": True, "reduce_range": True, "nodes_to_exclude": head}
-    if backbone["MatMul"] > backbone["Conv"]:
+    # Named one by one, since the quantiser renames some nodes, and an exclusion then misses them.
+    nodes = {n.name: n.op_type for n in graph.graph.node if n.name.startswith(_BACKBONE)}
+    options = {"per_channel": True, "reduce_range": True, "nodes_to_quantize": list(nodes)}
+    kinds = Counter(nodes.values())
+    if kinds["MatMul"] > kinds["Conv"]:
         quantize_dynamic(graph, path, ["MatMul"], **options)
     else:
         quantize_static(graph, path, _Samples(samples), activation_type=QuantType.QUInt8, **options)

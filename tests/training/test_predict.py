@@ -4,16 +4,25 @@ import re
 import shutil
 import subprocess
 import sys
+from collections import Counter
 
+import numpy as np
+import onnx
 import pytest
+import torch
 from PIL import Image
 
 from pipeline.errors import PestlineError
 from pipeline.predictions import Predictions
 from tests.site import CHECKOUT, MOTH, insect
+from training.export import export
 from training.field import FieldModel
+from training.params import TrainParams
+from training.photos import in_split, validated_photos
 from training.predict import prediction_lines
 from training.record import FIELD_MODEL, Record
+from training.scores import Guesses
+from training.start import untrained
 
 
 @pytest.fixture
@@ -81,13 +90,29 @@ def test_bad_paths_are_named(model_file, tmp_path):
 
 
 def test_both_precisions_are_exported_and_int8_serves_only_if_it_loses_under_a_point(model_file):
-    export = Record.read(model_file.parent).export
+    result = Record.read(model_file.parent).export
     (other,) = model_file.parent.glob("model-*.onnx")
 
-    assert (export.precision == "int8") == (export.top1 - export.int8_top1 < 0.01)
-    assert (model_file.stat().st_size < other.stat().st_size) == (export.precision == "int8")
+    assert (result.precision == "int8") == (result.top1 - result.int8_top1 < 0.01)
+    assert (model_file.stat().st_size < other.stat().st_size) == (result.precision == "int8")
     assert FieldModel(other).classes == FieldModel(model_file).classes
     assert str(CHECKOUT).encode() not in model_file.read_bytes()
+
+
+def test_int8_spares_the_head_and_a_layer_with_huge_inputs(first_night, tmp_path):
+    params = TrainParams(backbone="test_vit", pretrained=False, size=320)
+    val = in_split(validated_photos(first_night.workspace), "val")
+    model = untrained(params, val).cpu()
+    mlp = model.backbone.network.blocks[0].mlp
+    spike = torch.zeros(401, mlp.fc1.out_features)
+    spike[0, 0] = 1e4  # In one channel of one token, as in DINOv2-B.
+    mlp.fc1.register_forward_hook(lambda layer, inputs, outputs: outputs + spike)
+    guesses = Guesses(model.classes, np.ones((len(val), len(model.classes))))
+    export(model, "id", val, guesses, tmp_path)
+    smaller = min(tmp_path.glob("*.onnx"), key=lambda path: path.stat().st_size)
+    layers = Counter(node.op_type for node in onnx.load(smaller).graph.node)
+
+    assert layers["MatMulInteger"] == 4 * len(model.backbone.network.blocks) - 1
 
 
 def test_the_manuals_script_for_a_device_works(model_file, tmp_path):
