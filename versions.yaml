@@ -5,6 +5,6 @@ ingest: 1
 dedupe: 2
 assemble: 1
 validate: 1
-train: 1
+train: 2
 evaluate: 1
-promote: 1
+promote: 2

@@ -6,7 +6,8 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from pipeline.errors import PestlineError
-from pipeline.versions.history import find_release, releases, restore
+from pipeline.versions import dvc
+from pipeline.versions.history import find_release, releases
 from pipeline.workspace import Workspace
 from training.record import Record
 
@@ -48,7 +49,7 @@ def roll_back(workspace: Workspace, version: str | None) -> str:
 
 
 def fetch_model(workspace: Workspace, tag: str, scratch: Path) -> Path:
-    restore(workspace, tag, workspace.current, scratch / tag)
+    dvc.fetch(workspace, tag, workspace.current, scratch / tag)
     return scratch / tag
 
 

@@ -4,7 +4,8 @@ import pandas as pd
 
 from pipeline.errors import PestlineError
 from pipeline.manifest import included, manifest_hash, read_manifest
-from pipeline.versions.history import Release, find_release, latest, releases, restore
+from pipeline.versions import dvc
+from pipeline.versions.history import Release, find_release, latest, releases
 from pipeline.workspace import Workspace
 
 
@@ -21,7 +22,7 @@ def data_of(workspace: Workspace, version: str | None) -> tuple[str, pd.DataFram
     if passed.exists() and manifest_hash(passed) == release.hash:
         return release.tag, read_manifest(passed)
     with workspace.scratch() as scratch:
-        restore(workspace, release.tag, workspace.manifest, scratch / "manifest.parquet")
+        dvc.fetch(workspace, release.tag, workspace.manifest, scratch / "manifest.parquet")
         return release.tag, read_manifest(scratch / "manifest.parquet")
 
 

@@ -115,6 +115,7 @@ def push(workspace: Workspace, stages: list[str]) -> None:
 
 
 def fetch(workspace: Workspace, revision: str, path: Path, into: Path) -> None:
+    """Copy the output at `path`, as it was at `revision`, from the cache or the remote."""
     from dvc.api import DVCFileSystem
 
     with _repo(workspace):

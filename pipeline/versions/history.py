@@ -2,13 +2,11 @@
 
 import re
 from datetime import datetime
-from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
 from pipeline.errors import PestlineError
-from pipeline.versions import dvc
 from pipeline.versions.git import git
 from pipeline.workspace import Workspace
 
@@ -74,8 +72,3 @@ def find_release(workspace: Workspace, name: str, kind: ReleaseKind = "data") ->
 def data_release_of(workspace: Workspace, manifest_hash: str) -> Release | None:
     matching = (r for r in reversed(releases(workspace, "data")) if r.hash == manifest_hash)
     return next(matching, None)
-
-
-def restore(workspace: Workspace, tag: str, path: Path, into: Path) -> None:
-    """Copy the output at `path`, as it was at `tag`, to `into`: from the cache, or the remote."""
-    dvc.fetch(workspace, tag, path, into)
