@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from typing import Any
 
 import numpy as np
 import torch
@@ -27,7 +28,7 @@ def decode(photos: Sequence[StoredPhoto], where: torch.device) -> list[Tensor]:
 
 
 @cache
-def _nvjpeg() -> Callable[..., list[Tensor]] | None:
+def _nvjpeg() -> Callable[..., Any] | None:
     """Imported late, since torchcodec loads only beside a torch for its own version of CUDA."""
     try:
         from torchcodec.decoders import decode_jpeg
