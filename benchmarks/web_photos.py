@@ -4,6 +4,7 @@ import asyncio
 import os
 import subprocess
 import sys
+import tempfile
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -19,38 +20,52 @@ from tests.site import free_port, wait_for
 
 _CLEANVISION = "import sys, cleanvision; cleanvision.Imagelab(sys.argv[1]).find_issues()"
 _DELAY = 0.030
+_ROUNDS = 3
 
 
 def run(data: Path, scratch: Path) -> list[Figure]:
     photos = data / "ip102-rice"
 
-    def seconds(name: str, source: str | Path, until: str) -> float:
-        workspace = new_workspace(scratch / name, "--ip102", source)
-        return measure(workspace, "pestline", "run", "--until", until).seconds
+    def seconds(source: str | Path, until: str) -> float:
+        with tempfile.TemporaryDirectory(dir=scratch) as folder:
+            workspace = new_workspace(Path(folder) / "workspace", "--ip102", source)
+            return measure(workspace, "pestline", "run", "--until", until).seconds
 
-    ours = seconds("dedupe", photos, "dedupe")
-    peer = measure(scratch, sys.executable, "-c", _CLEANVISION, photos).seconds
-    local = seconds("local", photos, "ingest")
+    def audit() -> float:
+        return measure(scratch, sys.executable, "-c", _CLEANVISION, photos).seconds
+
+    audits = [(seconds(photos, "dedupe"), audit()) for _ in range(_ROUNDS)]
     with _minio(scratch / "minio") as port:
         _upload(photos, f"http://127.0.0.1:{port}")
         os.environ["AWS_ENDPOINT_URL"] = f"http://127.0.0.1:{_delayed(port)}"
-        distant = seconds("distant", "s3://ip102", "ingest")
+        ingests = [
+            (seconds("s3://ip102", "ingest"), seconds(photos, "ingest")) for _ in range(_ROUNDS)
+        ]
     return [
-        Figure(
-            "`run --until dedupe` on the IP102 rice photos",
-            f"{ours:.1f} s: {ours / peer:.2f} of its time",
-            f"CleanVision's default audit: {peer:.1f} s",
-            "no slower; the goal is half",
-            ours <= peer,
+        _figure(
+            "`run --until dedupe` on the rice photos", "CleanVision's default audit", audits, 1
         ),
-        Figure(
+        _figure(
             "`run --until ingest` on them from MinIO, 30 ms added to each request",
-            f"{distant:.1f} s: {distant / local:.2f} times",
-            f"a local folder: {local:.1f} s",
-            "1.3 times",
-            distant <= 1.3 * local,
+            "A local folder",
+            ingests,
+            1.3,
         ),
     ]
+
+
+def _figure(work: str, peer: str, rounds: list[tuple[float, float]], target: float) -> Figure:
+    """The median round, since these margins are no wider than a machine's variation."""
+    rounds = sorted(rounds, key=lambda times: times[0] / times[1])
+    ratios = ", ".join(f"{ours / theirs:.2f}" for ours, theirs in rounds)
+    ours, theirs = rounds[len(rounds) // 2]
+    return Figure(
+        work,
+        f"{ours:.1f} s: {ours / theirs:.2f} of its time ({ratios})",
+        f"{peer}: {theirs:.1f} s",
+        f"{target:g} of its time",
+        ours <= target * theirs,
+    )
 
 
 @contextmanager
