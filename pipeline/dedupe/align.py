@@ -1,5 +1,7 @@
 """Where one photo lies in another, judged from their fingerprints alone."""
 
+from math import hypot
+
 import cv2
 import numpy as np
 
@@ -46,7 +48,8 @@ def _fit(a: np.void, b: np.void, flip: np.uint64) -> tuple[int, np.ndarray | Non
 
 
 def _is_plausible(linear: np.ndarray, mirrored: bool) -> bool:
-    if not np.isfinite(linear).all():
-        return False
-    most, least = np.linalg.svd(linear, compute_uv=False)
-    return bool((np.linalg.det(linear) < 0) == mirrored and least > 0.15 and most < 6)
+    """It neither crushes nor blows up any direction. NumPy's own SVD takes ten times as long."""
+    (a, b), (c, d) = linear.tolist()
+    turning, mirroring = hypot(a + d, b - c) / 2, hypot(a - d, b + c) / 2
+    least, most = abs(turning - mirroring), turning + mirroring
+    return (mirroring > turning) == mirrored and least > 0.15 and most < 6

@@ -77,8 +77,9 @@ def _excess(pair: Overlay, colour_blur: float) -> np.ndarray:
     sampled[::step, ::step] = pair.shared[::step, ::step]
     sample = np.flatnonzero(sampled)
     # Colour can be taken away, but not guessed.
-    original, b = sorted([first, second], key=lambda p: -_colourfulness(_at(p, sample)))
-    a = cv2.transform(original, _recolouring(_at(original, sample), _at(b, sample)))
+    both = [(pixels, _at(pixels, sample)) for pixels in (first, second)]
+    (original, source), (b, target) = sorted(both, key=lambda one: -_colourfulness(one[1]))
+    a = cv2.transform(original, _recolouring(source, target))
     moved = _brightest(cv2.absdiff(a, original))
     # Light may fall differently, and a tone curve is no straight line.
     slow = cv2.blur(cv2.subtract(b, a, dtype=cv2.CV_16S).clip(-20, 20), (41, 41))
@@ -94,7 +95,7 @@ def _excess(pair: Overlay, colour_blur: float) -> np.ndarray:
     contrast = cv2.min(
         *(cv2.dilate(_brightest(c), near, iterations=2) for c in (a_high - a_low, b_high - b_low))
     )
-    usual = np.abs(_at(a, sample) - _at(b, sample))
+    usual = np.abs(_at(a, sample) - target)
     floor = _LEAST_LEVELS + _TIMES_THE_NOISE * float(np.median(usual))
     # Where edges agree all over the photo, they are held to that standard.
     ringing = min(

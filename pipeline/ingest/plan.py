@@ -18,8 +18,8 @@ from pipeline.sources.locations import ChangedError, Entry
 from pipeline.workers import Workers
 
 # A worker holds a batch in memory, and waits for the network once for each.
-BATCH_FILES = 128
-_LEAST_BATCH_BYTES, _MOST_BATCH_BYTES = 400_000, 48 * 10**6
+BATCH_FILES = 256
+_LEAST_BATCH_BYTES, _MOST_BATCH_BYTES = 800_000, 48 * 10**6
 
 
 class Plan:

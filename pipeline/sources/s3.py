@@ -121,6 +121,7 @@ def _make_client(bucket: str) -> Any:
         retries={"mode": "standard", "total_max_attempts": _ATTEMPTS},
         connect_timeout=10,
         max_pool_connections=32,
+        parameter_validation=False,  # Of our own two requests, for every photo.
     )
     session = botocore.session.get_session()
     # No date is ever read, and parsing them is most of the time that a listing takes.
