@@ -48,8 +48,9 @@ def _fit(a: np.void, b: np.void, flip: np.uint64) -> tuple[int, np.ndarray | Non
 
 
 def _is_plausible(linear: np.ndarray, mirrored: bool) -> bool:
-    """It neither crushes nor blows up any direction. NumPy's own SVD takes ten times as long."""
+    """It neither crushes nor blows up any direction."""
     (a, b), (c, d) = linear.tolist()
+    # Its singular values in closed form, which is far quicker than a call to LAPACK.
     turning, mirroring = hypot(a + d, b - c) / 2, hypot(a - d, b + c) / 2
     least, most = abs(turning - mirroring), turning + mirroring
     return (mirroring > turning) == mirrored and least > 0.15 and most < 6
