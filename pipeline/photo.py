@@ -66,12 +66,11 @@ def decode(data: bytes, size: int) -> Photo:
         raise UnreadablePhotoError(f"damaged or cut short: {error}".strip()) from None
 
 
-def scale(image: Image.Image, long_side: int) -> Image.Image:
-    """An RGB image at another size, in the same proportions."""
-    target = fitted(image.size, long_side)
-    if target == image.size:
+def at_most(image: Image.Image, long_side: int) -> Image.Image:
+    """An RGB image in the same proportions, shrunk if it is larger."""
+    if max(image.size) <= long_side:
         return image
-    scaled = Image.new("RGB", target, None)
+    scaled = Image.new("RGB", fitted(image.size, long_side), None)
     Resizer().resize_pil(image, scaled, _LANCZOS)
     return scaled
 
@@ -93,7 +92,7 @@ def _decode(image: Image.Image, size: int) -> Photo:
         width, height = image.size
     orientation, taken, camera = _read_exif(image)
     shown = _in_srgb(_opaque(_in_8_bits(image)), image.info.get("icc_profile"))
-    shown = scale(shown, min(size, max(shown.size)))
+    shown = at_most(shown, size)
     if orientation in _UPRIGHT:
         shown = shown.transpose(_UPRIGHT[orientation])
         if orientation >= 5:

@@ -8,7 +8,7 @@ import numpy as np
 from pipeline.dedupe.align import align
 from pipeline.dedupe.changes import Change, changes
 from pipeline.dedupe.overlay import overlay, shrink
-from pipeline.photo import scale
+from pipeline.photo import at_most
 from pipeline.stored import StoredPhoto
 
 _LEAST_SIDE = 250
@@ -38,8 +38,7 @@ class Photo:
         """With this long side, but never enlarged."""
         side = min(side, max(self.facts.size))
         if side not in self._decoded:
-            image = self.stored.content(at_least=side)
-            image = scale(image, min(side, max(image.size)))
+            image = at_most(self.stored.content(at_least=side), side)
             self._decoded[side] = shrink(np.asarray(image), np.array(image.size))  # Never a sliver.
         return self._decoded[side]
 

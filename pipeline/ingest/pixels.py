@@ -8,7 +8,7 @@ import simplejpeg
 from PIL import Image
 
 from pipeline.params import IngestParams
-from pipeline.photo import fitted, scale
+from pipeline.photo import at_most, fitted
 from pipeline.stored import Box
 
 _GREY = 128  # In all three planes.
@@ -43,4 +43,4 @@ def encode(image: Image.Image, params: IngestParams) -> tuple[bytes, tuple[int, 
 
 def preview(image: Image.Image) -> Image.Image:
     """The small copy that is measured and fingerprinted."""
-    return scale(image, min(_PREVIEW_SIDE, max(image.size)))
+    return at_most(image, _PREVIEW_SIDE)

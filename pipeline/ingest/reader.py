@@ -12,7 +12,7 @@ from pipeline.ingest.measures import measure
 from pipeline.ingest.pixels import encode, preview
 from pipeline.ingest.records import Kind, PhotoFacts, Record
 from pipeline.params import IngestParams, Source
-from pipeline.photo import NotAPhotoError, UnreadablePhotoError, decode, scale
+from pipeline.photo import NotAPhotoError, UnreadablePhotoError, at_most, decode
 from pipeline.sources import ip102
 from pipeline.sources.label_tables import NotALabelTableError, is_label_table, read_label_table
 from pipeline.sources.layout import is_archive
@@ -102,8 +102,15 @@ class Reader:
         facts = PhotoFacts(
             photo.width, photo.height, photo.taken, photo.camera, *size, *box, **measure(small)
         )
-        record = Record(self.name, file.entry, self._photo_recipe, Kind.PHOTO)
-        return replace(record, data=jpeg, photo=facts, fingerprint=fingerprint(small).tobytes())
+        return Record(
+            self.name,
+            file.entry,
+            self._photo_recipe,
+            Kind.PHOTO,
+            data=jpeg,
+            photo=facts,
+            fingerprint=fingerprint(small).tobytes(),
+        )
 
     def _table(self, file: Fetched) -> Record:
         try:
@@ -137,7 +144,7 @@ def _redo(record: Record, facts: PhotoFacts, params: IngestParams, recipe: str) 
     box = facts.left, facts.top, facts.right, facts.bottom
     image = StoredPhoto(record.data or b"", box).content()
     own_size = max(facts.original_width, facts.original_height)
-    image = scale(image, min(params.size, own_size, max(image.size)))
+    image = at_most(image, min(params.size, own_size))
     record = replace(record, fingerprint=fingerprint(preview(image)).tobytes())
     if record.recipe == recipe:
         return record
