@@ -1,4 +1,4 @@
-# A stage that remembers earlier nights has a `persist` output, which it checks before it starts.
+# A stage that builds on earlier nights has a `persist` output, which it verifies before it starts.
 # That also keeps DVC's run cache from replaying results whose inputs it could not see.
 stages:
   ingest:

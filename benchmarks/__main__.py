@@ -1,13 +1,17 @@
-"""`python -m benchmarks [NAME...] --data DIR` prints the tables of docs/benchmarks.md."""
+"""`python -m benchmarks [NAME...] --data DIR` prints the tables of docs/benchmarks.md.
+
+Each figure that misses its target is also named on stderr.
+"""
 
 import argparse
+import sys
 import tempfile
 from importlib import import_module
 from itertools import chain
 from pathlib import Path
 
 from benchmarks.figures import Figure, table
-from tests.site import isolate_environment
+from testbed.machine import isolate_environment
 
 _SECTIONS = {
     "Copies": ["dedupe_quality", "edited_copies"],
@@ -32,6 +36,9 @@ def main() -> None:
         chosen = [name for name in section if name in (arguments.names or names)]
         if figures := [(name, one) for name in chosen for one in _run(name, arguments.data)]:
             print(f"## {title}\n\n{table(figures)}\n", flush=True)
+        for name, one in figures:
+            if one.met is not None and not one.met:
+                print(f"Missed: {name}, {one.work}: the target is {one.target}.", file=sys.stderr)
 
 
 def _run(name: str, data: Path) -> list[Figure]:

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from benchmarks.figures import Figure
 from benchmarks.measuring import measure, new_workspace
-from tests.bucket import Bucket, s3_server
-from tests.site import BEETLE, Site, insect
+from testbed.bucket import WatchedBucket, s3_server
+from testbed.site import BEETLE, Site, insect
 
 
 def run(data: Path, scratch: Path) -> list[Figure]:
     demo = measure(scratch, "pestline", "demo")
-    with s3_server() as endpoint, Bucket(endpoint, "photos") as bucket:
+    with s3_server() as endpoint, WatchedBucket(endpoint, "photos") as bucket:
         os.environ["AWS_ENDPOINT_URL"] = bucket.proxy.url
         rice = data / "ip102-rice"
         for path in filter(Path.is_file, rice.rglob("*")):

@@ -9,10 +9,8 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from benchmarks import rice
 from benchmarks.figures import Figure
-from pipeline.manifest import Status
-from pipeline.params import Source
+from testbed import rice
 
 Pairs = Iterable[Sequence[str]]
 
@@ -24,15 +22,13 @@ _MEANINGS = {
     "groups ratio": "Groups, against true scenes",
     "leak": "Scored photos with a copy in train",
 }
-_AT_LEAST = {"linked": 0.97, "removed": 0.90, "groups ratio": 0.97}
-_AT_MOST = {"wrongly dropped": 0.005, "distinct lost": 0.01, "leak": 0.02}
 _PHASH_BITS = 10  # imagededup's default.
 _COSINE = 0.94  # Where the embedding wrongly drops about as many as the target allows.
 
 
 def run(data: Path, scratch: Path) -> list[Figure]:
     pairs, paths = rice.reference(data), rice.photos(data)
-    ours = rice.score(pestline(data, scratch), pairs)
+    ours = rice.score(rice.own_result(data, scratch), pairs)
     peers = {
         name: rice.score(_as_result(paths, find(paths)), pairs) for name, find in PEERS.items()
     }
@@ -41,24 +37,13 @@ def run(data: Path, scratch: Path) -> list[Figure]:
             _MEANINGS[measure],
             f"{value:.2%}",
             ", ".join(f"{name} {scores[measure]:.2%}" for name, scores in peers.items()),
-            f"≥ {_AT_LEAST[measure]:.0%}" if measure in _AT_LEAST else f"≤ {_AT_MOST[measure]:.1%}",
-            meets_target(measure, value),
+            f"≥ {rice.AT_LEAST[measure]:.0%}"
+            if measure in rice.AT_LEAST
+            else f"≤ {rice.AT_MOST[measure]:.1%}",
+            rice.meets_target(measure, value),
         )
         for measure, value in ours.items()
     ]
-
-
-def meets_target(measure: str, value: float) -> bool:
-    return bool(_AT_LEAST.get(measure, 0) <= value <= _AT_MOST.get(measure, np.inf))
-
-
-def pestline(data: Path, scratch: Path) -> pd.DataFrame:
-    rows = rice.deduplicated(Source(uri=str(data / "ip102-rice"), kind="ip102"), scratch)
-    kept = rows[rows.status != Status.COPY]
-    return rows.assign(
-        kept=rows.copy_of.fillna(rows.id).map(pd.Series(kept.index, kept.id)),
-        split=rows.split.where(rows.status == Status.INCLUDED),
-    )
 
 
 def _as_result(paths: list[Path], pairs: Pairs) -> pd.DataFrame:

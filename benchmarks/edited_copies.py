@@ -6,10 +6,10 @@ from pathlib import Path
 import imagehash
 from PIL import Image
 
-from benchmarks import rice
-from benchmarks.edits import EDITS
 from benchmarks.figures import Figure
-from pipeline.params import Source
+from pipeline.sources.params import Source
+from testbed import rice
+from testbed.edits import EDITS
 
 _PHOTOS_AN_EDIT = 100
 _PHASH_BITS = 10

@@ -13,11 +13,12 @@ import httpx
 import psutil
 
 from benchmarks.figures import Figure
-from pestline.local_airflow import is_listening
-from pipeline.workspace import Workspace
-from tests.site import free_port, wait_for
-from training.field import FieldModel
-from training.record import FIELD_MODEL, Record
+from pestline.night.local_airflow import is_listening
+from pipeline.workspace.paths import Workspace
+from testbed.machine import free_port, wait_for
+from training.field.classifier import FieldModel
+from training.files import FIELD_MODEL
+from training.registry.record import ModelRecord
 
 _REQUESTS = 2000
 _CLIENTS = 16
@@ -26,10 +27,11 @@ _CLIENTS = 16
 _EAGER = """
 import statistics, sys, timeit, torch
 from pathlib import Path
-from training import pixels, weights
+from training import weights
+from training.field import pixels
 model, photo = weights.load_model(Path(sys.argv[1])).cpu(), Path(sys.argv[2]).read_bytes()
 def answer():
-    square = torch.tensor(pixels.from_file(photo, model.params.size))
+    square = torch.tensor(pixels.from_file(photo, model.design.size))
     model.answer(square.permute(2, 0, 1)[None].float())
 with torch.inference_mode():
     print(1000 * statistics.median(timeit.repeat(answer, number=1, repeat=50)))
@@ -42,7 +44,7 @@ def one_photo(workspace: Workspace, photo: Path) -> Figure:
     plain = {name: value for name, value in os.environ.items() if name != "OMP_WAIT_POLICY"}
     command = [sys.executable, "-c", _EAGER, str(workspace.current), str(photo)]
     eager = float(subprocess.check_output(command, env=plain))
-    export = Record.read(workspace.current).export
+    export = ModelRecord.read(workspace.current).export
     assert export is not None
     return Figure(
         "One photo, from its bytes to its classes",

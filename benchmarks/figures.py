@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-_HEADER = ("Benchmark", "Work", "pestline", "Beside", "Target", "Met")
-_MET = {True: "yes", False: "**no**", None: ""}
+_HEADER = ("Benchmark", "Work", "pestline", "Beside")
 
 
 @dataclass(frozen=True)
@@ -18,10 +17,7 @@ class Figure:
 
 def table(figures: Sequence[tuple[str, Figure]]) -> str:
     """Markdown, from figures with their benchmarks' names, without any column that is empty."""
-    rows = [
-        (f"`{name}`", one.work, one.pestline, one.peer, one.target, _MET[one.met])
-        for name, one in figures
-    ]
+    rows = [(f"`{name}`", one.work, one.pestline, one.peer) for name, one in figures]
     columns = [column for column in zip(_HEADER, *rows, strict=True) if any(column[1:])]
     header, *lines = (f"| {' | '.join(row)} |" for row in zip(*columns, strict=True))
     return "\n".join([header, "|---" * len(columns) + "|", *lines])

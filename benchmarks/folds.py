@@ -11,16 +11,16 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedGroupKFold
 
-from pipeline.workspace import Workspace
-from training import scores
-from training.fpnt import Fpnt
-from training.inference import guess, predict
-from training.job import Job
-from training.learn import learn
+from pipeline.workspace.paths import Workspace
+from training.data.photos import to_learn_from, validated_photos
+from training.fitting.checkpoint import Fitting
+from training.fitting.steps import fit_model
+from training.model.fpnt import Fpnt
 from training.params import TrainParams
-from training.photos import to_learn_from, validated_photos
-from training.probe import Probe
-from training.scores import Guesses
+from training.scoring import scores
+from training.scoring.baseline import Baseline
+from training.scoring.inference import guess, predict
+from training.scoring.scores import Guesses
 
 
 def cross_validate(workspace: Workspace, params: TrainParams) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -29,7 +29,7 @@ def cross_validate(workspace: Workspace, params: TrainParams) -> tuple[pd.DataFr
     for photos, test in _folds(workspace):
         model = _learn(workspace, params, photos)
         own.append(guess(workspace, model, test).marked(test))
-        regression = Probe(workspace, model, photos).baseline(*to_learn_from(photos), test)
+        regression = Baseline(workspace, model, photos).regression(*to_learn_from(photos), test)
         baseline.append(Guesses(model.classes, regression).marked(test))
     return pd.concat(own), pd.concat(baseline)
 
@@ -48,25 +48,25 @@ def leave_classes_out(workspace: Workspace, params: TrainParams) -> pd.Series:
 
 
 def top1(marked: pd.DataFrame) -> str:
-    return "{value:.1%} ({low:.1%} to {high:.1%})".format(**scores.overall(marked)["top1"])
+    return str(scores.overall(marked).top1)
 
 
 def _folds(workspace: Workspace) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
     """The photos with each fold's splits, and the photos that it scores."""
     photos = validated_photos(workspace).dropna(subset="split")
-    for rest, test in _deal(photos, 5):
+    for rest, test in _split(photos, 5):
         split = np.full(len(photos), "train")
         split[test] = "test"
-        split[rest[next(_deal(photos.iloc[rest], 8))[1]]] = "val"
+        split[rest[next(_split(photos.iloc[rest], 8))[1]]] = "val"
         fold = photos.assign(split=split)
         yield fold, fold[(fold.split == "test") & (fold.id >= "4")]
 
 
-def _deal(photos: pd.DataFrame, folds: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    dealer = StratifiedGroupKFold(folds, shuffle=True, random_state=0)
-    return dealer.split(photos, photos.label, photos.group)
+def _split(photos: pd.DataFrame, folds: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    splitter = StratifiedGroupKFold(folds, shuffle=True, random_state=0)
+    return splitter.split(photos, photos.label, photos.group)
 
 
 def _learn(workspace: Workspace, params: TrainParams, photos: pd.DataFrame) -> Fpnt:
     with workspace.scratch() as folder:
-        return learn(Job(workspace, params, *to_learn_from(photos), folder))
+        return fit_model(Fitting(workspace, params, *to_learn_from(photos), folder))

@@ -15,15 +15,15 @@ from torchvision import transforms
 from benchmarks import folds
 from benchmarks.figures import Figure
 from benchmarks.measuring import measure, new_workspace
-from pipeline.workspace import Workspace
-from training.devices import device
-from training.examples import StoredExamples
-from training.fpnt import Fpnt
-from training.loss import fuse_loss
+from pipeline.workspace.paths import Workspace
+from training.data.examples import StoredExamples
+from training.data.photos import in_split, validated_photos
+from training.fitting.gradients import GradientSteps
+from training.fitting.initialise import untrained
+from training.fitting.loss import fuse_loss
+from training.model.fpnt import Fpnt
+from training.model.hardware import device
 from training.params import TrainParams
-from training.photos import in_split, validated_photos
-from training.start import untrained
-from training.trainer import Trainer
 
 _SPEED = "`paper`, training from real shards"
 _ACCURACY = "`accurate`, top-1 by five-fold grouped cross-validation"
@@ -49,7 +49,9 @@ def speed(workspace: Workspace, params: TrainParams, steps: int) -> Figure:
     photos = train.sample(steps * params.batch_size, replace=True, random_state=0)
     plain = _rate(_plain_loop(params, photos), len(photos))
     model = untrained(params, photos)
-    own = _rate(Trainer(model, StoredExamples(model, photos), photos).run_epoch, len(photos))
+    own = _rate(
+        GradientSteps(params, model, StoredExamples(model, photos), photos).run_epoch, len(photos)
+    )
     peer = f"A plain loop with Pillow: {plain:.0f} photos/s"
     return Figure(_SPEED, f"{own:.0f} photos/s", peer, "3 times a plain loop", own >= 3 * plain)
 
@@ -80,7 +82,7 @@ class _PillowPhotos(Dataset[tuple[Tensor, int]]):
         turns = [transforms.RandomRotation((degrees, degrees)) for degrees in (30, 60, 90)]
         self._augment = transforms.Compose(
             [
-                transforms.RandomResizedCrop(model.params.size, scale=(0.1, 0.95)),
+                transforms.RandomResizedCrop(model.design.size, scale=(0.1, 0.95)),
                 transforms.RandomApply([transforms.RandomChoice(turns)], p=0.3),
                 transforms.ColorJitter(brightness=0.7, saturation=0.5),
                 transforms.GaussianBlur(7, (0.1, 1.5)),

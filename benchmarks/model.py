@@ -7,11 +7,11 @@ from benchmarks import field, folds
 from benchmarks.figures import Figure
 from benchmarks.measuring import Cost, measure, new_workspace
 from benchmarks.mosaics import ip102_photos
-from pipeline.runs import Run
-from pipeline.versions.release import MODEL_STAGES
-from pipeline.workspace import Workspace
+from pipeline.releases.release import MODEL_STAGES
+from pipeline.workspace.paths import Workspace
+from pipeline.workspace.runs import Run
+from training.files import FIELD_MODEL
 from training.params import TrainParams
-from training.record import FIELD_MODEL
 
 
 def run(data: Path, scratch: Path) -> list[Figure]:

@@ -13,14 +13,14 @@ import pandas as pd
 from benchmarks.figures import Figure
 from benchmarks.measuring import measure, new_workspace
 from benchmarks.mosaics import ip102_photos
-from pipeline import tables
-from pipeline.gate_result import GateResult
-from pipeline.manifest import MANIFEST, SPLITS, manifest_hash, read_manifest
-from pipeline.store import INDEX, Store
-from pipeline.workspace import Workspace
-from tests.site import Site
-from training.backbone import Architecture, Backbone
-from training.features import keep_features
+from pipeline.dataset.gate_result import GateResult
+from pipeline.dataset.manifest import MANIFEST, SPLITS, manifest_hash, read_manifest
+from pipeline.formats import parquet
+from pipeline.store.index import INDEX, Store
+from pipeline.workspace.paths import Workspace
+from testbed.site import Site
+from training.data.feature_cache import keep_features
+from training.model.backbone import Architecture, Backbone
 from training.params import TrainParams
 
 _PHOTOS = 75_000
@@ -55,18 +55,18 @@ def _fill(workspace: Workspace) -> None:
         return table.iloc[np.zeros(_PHOTOS, int)].assign(id=ids, key=ids)
 
     index = repeated(Store(workspace.store).index).assign(fingerprint=None)
-    workspace.write(workspace.store / "generated.parquet", tables.to_bytes(index, INDEX))
+    workspace.write(workspace.store / "generated.parquet", parquet.to_bytes(index, INDEX))
     manifest = repeated(read_manifest(workspace.manifest)).assign(
         status="included",
         group=ids,
         label=[f"class {number}" for number in classes],
         split=random.choice(SPLITS, _PHOTOS, p=[0.75, 0.1, 0.15]),
     )
-    workspace.write(workspace.manifest, tables.to_bytes(manifest, MANIFEST))
+    workspace.write(workspace.manifest, parquet.to_bytes(manifest, MANIFEST))
     passed = GateResult(manifest=manifest_hash(workspace.manifest), passed=True, checks=[])
     workspace.write(workspace.gate_result, passed.model_dump_json().encode())
 
-    backbone = Backbone(Architecture.of(TrainParams()))
+    backbone = Backbone(Architecture.of(TrainParams().design))
     fingerprint = backbone.fingerprint()
     centres = random.standard_normal((_CLASSES, *backbone.coarse_shape), "float32") / 8
     for start in range(0, _PHOTOS, _CHUNK):

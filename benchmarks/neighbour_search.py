@@ -16,12 +16,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from benchmarks.edits import EDITS
 from benchmarks.figures import Figure
-from benchmarks.rice import lone_photos
-from pipeline.dedupe.fingerprint import fingerprint
 from pipeline.dedupe.search import SEARCHED_POINTS, candidates
-from pipeline.ingest.pixels import preview
+from pipeline.photos.fingerprint import fingerprint
+from pipeline.photos.pixels import preview
+from testbed.edits import EDITS
+from testbed.rice import lone_photos
 
 _SIZES = (75_000, 750_000)
 _PAIRS = 400

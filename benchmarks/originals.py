@@ -7,8 +7,8 @@ from pathlib import Path
 from benchmarks.figures import Figure
 from benchmarks.measuring import measure, new_workspace
 from benchmarks.mosaics import Mosaic, write_mosaics
-from pipeline.dedupe.links import read_links
-from pipeline.workspace import Workspace
+from pipeline.dataset.links import read_links
+from pipeline.workspace.paths import Workspace
 
 _PHOTOS = 500
 _SIZES = [(3840, 2160), (3600, 2700), (4000, 2250), (3264, 2448)]  # 8 to 10 MP

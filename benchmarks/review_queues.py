@@ -16,14 +16,14 @@ from scipy.special import softmax
 
 from benchmarks.figures import Figure
 from benchmarks.measuring import new_workspace
-from pestline.insects import SPECIES, as_jpeg, draw_insect
-from pipeline import tables
-from pipeline.manifest import MANIFEST, SPLITS
-from pipeline.predictions import Predictions
-from pipeline.store import INDEX
-from pipeline.workspace import Workspace
+from pestline.demo.insects import SPECIES, as_jpeg, draw_insect
+from pipeline.dataset.manifest import MANIFEST, SPLITS
+from pipeline.dataset.predictions import Predictions
+from pipeline.formats import parquet
+from pipeline.store.index import INDEX
+from pipeline.workspace.paths import Workspace
 from quality.review.nightly import collect, refresh
-from tests.site import free_port
+from testbed.machine import free_port
 
 _PHOTOS = 75_000
 _CLASSES = [f"class {number:03d}" for number in range(102)]
@@ -106,7 +106,7 @@ def _fill(workspace: Workspace, rng: np.random.Generator) -> None:
     for path, schema in ((workspace.store / "0.parquet", INDEX), (workspace.manifest, MANIFEST)):
         records = rows[rows.columns.intersection(schema.names)].astype(object)
         records = records.where(records.notna(), None).to_dict("records")
-        workspace.write(path, tables.to_bytes(records, schema))
+        workspace.write(path, parquet.to_bytes(records, schema))
 
     scores = 2 * rng.normal(size=(_PHOTOS, len(_CLASSES))) + 6 * np.eye(len(_CLASSES))[truth]
     embeddings = rng.normal(size=(len(_CLASSES), 64))[truth] + rng.normal(size=(_PHOTOS, 64))

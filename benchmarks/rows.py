@@ -7,13 +7,14 @@ import pandas as pd
 
 from benchmarks.figures import Figure
 from benchmarks.measuring import Cost, measure, new_workspace
-from pipeline import tables
-from pipeline.catalogue import CATALOGUE, Catalogue
-from pipeline.dedupe.links import LINKS
-from pipeline.memory import Memory
-from pipeline.params import Source
-from pipeline.store import INDEX, SHARD_FILES
-from pipeline.workspace import Workspace
+from pipeline.dataset.links import LINKS
+from pipeline.formats import parquet
+from pipeline.sources.params import Source
+from pipeline.store.catalogue import CATALOGUE, Catalogue
+from pipeline.store.index import INDEX
+from pipeline.store.writer import SHARD_FILES
+from pipeline.workspace.outputs import OutputWriter
+from pipeline.workspace.paths import Workspace
 
 
 def run(data: Path, scratch: Path) -> list[Figure]:
@@ -58,10 +59,10 @@ def _fill(workspace: Workspace, rows: int) -> None:
         reason=None, camera=None, taken=None, seen=pd.Timestamp("2025-01-01"),
         original_width=rng.integers(200, 2000, rows), checksum=rng.integers(0, 2**32, rows),
     )  # fmt: skip
-    store = Memory(workspace, workspace.store)
+    store = OutputWriter(workspace, workspace.store)
     for start in range(0, rows, SHARD_FILES):
         store.write(
-            f"{start:08d}.parquet", tables.to_bytes(index[start : start + SHARD_FILES], INDEX)
+            f"{start:08d}.parquet", parquet.to_bytes(index[start : start + SHARD_FILES], INDEX)
         )
     catalogue = Catalogue(nights=1, sources={"uploads": Source(uri="uploads")})
     store.write(CATALOGUE, catalogue.model_dump_json().encode())
@@ -71,4 +72,6 @@ def _fill(workspace: Workspace, rows: int) -> None:
     links = pd.DataFrame(
         {"a": ids[a], "b": ids[a + 132 * rng.integers(1, 4, len(a))], "relation": relations}
     )
-    Memory(workspace, workspace.links).write("links-0.parquet", tables.to_bytes(links, LINKS))
+    OutputWriter(workspace, workspace.links).write(
+        "links-0.parquet", parquet.to_bytes(links, LINKS)
+    )

@@ -10,7 +10,7 @@ from PIL import Image
 from benchmarks.figures import Figure
 from benchmarks.measuring import Cost, measure, new_workspace
 from benchmarks.mosaics import Mosaic, ip102_photos, write_mosaics
-from tests.site import Site
+from testbed.site import Site
 
 _PHOTOS = 75_000
 _CLASSES = 132

@@ -15,8 +15,8 @@ import boto3
 
 from benchmarks.figures import Figure
 from benchmarks.measuring import measure, new_workspace
-from pestline.local_airflow import is_listening
-from tests.site import free_port, wait_for
+from pestline.night.local_airflow import is_listening
+from testbed.machine import free_port, wait_for
 
 _CLEANVISION = "import sys, cleanvision; cleanvision.Imagelab(sys.argv[1]).find_issues()"
 _DELAY = 0.030

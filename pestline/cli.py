@@ -1,20 +1,18 @@
-"""The `pestline` command. Every worker imports this module again, so it loads next to nothing."""
+"""The `pestline` command. Each stage of a night starts it again, so it loads next to nothing."""
 
-import atexit
-import gc
-import logging
-import os
 import sys
-from pathlib import Path
 
-from pipeline.errors import explained
-from pipeline.progress import log
+from pestline.night import relay
 
 
 def main() -> None:
-    set_up_process()
-    from pestline.commands import app
+    relay.hand_over_if_asked()
 
+    from pestline.commands import app
+    from pestline.process import set_up_process
+    from pipeline.errors import explained
+
+    set_up_process()
     try:
         app()
     except Exception as error:
@@ -22,18 +20,3 @@ def main() -> None:
             raise
         print(f"Error: {failure}", file=sys.stderr)
         sys.exit(failure.exit_code)
-
-
-def set_up_process() -> None:
-    # Collecting garbage while large libraries load, and again at exit, is a fifth of a short run.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    log.addHandler(logging.StreamHandler())
-    log.setLevel(logging.INFO)
-    log.propagate = False
-
-
-def own_path() -> str:
-    """A `PATH` that leads to this very pestline, whether or not its environment is active."""
-    return os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])

@@ -1,15 +1,15 @@
 """`pestline status`: the facts, as JSON or in words."""
 
-import json
 from typing import Any
 
-from pipeline.gate_result import GateResult
-from pipeline.manifest import SPLITS, class_counts, read_manifest
-from pipeline.runs import Run
-from pipeline.versions.dvc import has_remote
-from pipeline.versions.formats import check_format
-from pipeline.versions.history import Release, latest
-from pipeline.workspace import Workspace
+from pipeline.dataset.gate_result import GateResult
+from pipeline.dataset.manifest import SPLITS, class_counts, read_manifest
+from pipeline.releases.history import Release, latest
+from pipeline.workspace.dvc_state import has_remote
+from pipeline.workspace.paths import Workspace
+from pipeline.workspace.runs import Run
+from pipeline.workspace.stage_versions import check_format
+from quality.review.sizes import QueueSizes
 
 
 def read_status(workspace: Workspace) -> dict[str, Any]:
@@ -27,11 +27,11 @@ def read_status(workspace: Workspace) -> dict[str, Any]:
         manifest = read_manifest(workspace.manifest, ["status", "label", "split"])
         files = manifest.status.value_counts().to_dict()
         classes = class_counts(manifest).to_dict("index")
-    queues = workspace.queue_sizes
+    sizes = QueueSizes.find(workspace.queue_sizes) or QueueSizes()
     return facts | {
         "files": files,
         "classes": classes,
-        "queues": json.loads(queues.read_bytes())["queues"] if queues.exists() else {},
+        "queues": sizes.queues,
         "remote": has_remote(workspace),
     }
 

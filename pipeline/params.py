@@ -1,14 +1,13 @@
-"""`params.yaml`: how a section is read, and the sections that this package owns."""
+"""`params.yaml`: how a section is read, and the sections that several stages share."""
 
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.error import MarkedYAMLError
 
 from pipeline.errors import PestlineError
-from pipeline.sources.layout import check_layout
-from pipeline.workspace import Workspace
+from pipeline.workspace.paths import Workspace
 
 
 def read_params(workspace: Workspace) -> dict[str, Any]:
@@ -57,25 +56,6 @@ def _explain(section: str, error: ValidationError) -> str:
         return f"`{name}` is missing; add it"
     message = fault["msg"].removeprefix("Value error, ")
     return f"`{name}` cannot be {fault['input']!r}: {message[0].lower()}{message[1:]}"
-
-
-class Source(Settings):
-    uri: str = Field(min_length=1)
-    kind: Literal["uploads", "ip102"] = "uploads"
-    layout: Annotated[str, AfterValidator(check_layout)] = "{label}"
-    # The headers of label tables, where they are not the usual ones.
-    columns: dict[Literal["file", "label", "device", "time", "track"], str] = {}
-    licence: str = "not stated"
-
-
-class Sources(Section):
-    section = "sources"
-    model_config = ConfigDict(extra="allow")
-    __pydantic_extra__: dict[str, Source]
-
-    @property
-    def named(self) -> dict[str, Source]:
-        return dict(sorted(self.__pydantic_extra__.items()))
 
 
 class WorkersParams(Section):

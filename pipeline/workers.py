@@ -1,19 +1,15 @@
 """Runs jobs in local processes or on a Dask cluster. It knows nothing of the jobs."""
 
-import gc
-import multiprocessing
-import os
-import signal
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, wait
+from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import ExitStack
 from itertools import islice
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 from pipeline.errors import PassingError, PestlineError
 from pipeline.params import WorkersParams
+from pipeline.processes import LocalPool, usable_cores
 from pipeline.progress import log
 
 Job = TypeVar("Job")
@@ -32,7 +28,7 @@ class Workers:
         self._open = ExitStack()
         self._executor: Executor | None = None
         self._deaths: tuple[type[Exception], ...] = (BrokenExecutor,)
-        self.count = params.processes or _usable_cores()
+        self.count = params.processes or usable_cores()
 
     def __enter__(self) -> Self:
         return self
@@ -59,7 +55,7 @@ class Workers:
                 return
             job, future = running.popleft()
             try:
-                result = self._result(future)
+                result = future.result()
             except self._deaths:
                 log.warning("A worker died; starting its work again.")
                 self._stop()
@@ -74,7 +70,7 @@ class Workers:
 
     def alone(self, work: Callable[[Job], Result], job: Job) -> Result:
         try:
-            return self._result(self._submit(work, job))
+            return self._submit(work, job).result()
         except self._deaths:
             self._stop()
             raise WorkerDiedError(
@@ -82,28 +78,20 @@ class Workers:
                 "lower `workers.processes` in params.yaml and run again."
             ) from None
 
-    def _result(self, future: Future[Result]) -> Result:
-        """A pool can miss a death that comes in the middle of a submit or of a result's sending."""
-        while not wait([future], timeout=1).done:
-            if isinstance(self._executor, ProcessPoolExecutor) and _has_dead(self._executor):
-                raise BrokenExecutor
-        return future.result()
-
     def _submit(self, work: Callable[[Job], Result], job: Job) -> Future[Result]:
         if self._executor is None:  # Started late, so that a quiet night starts nothing.
             address = self._params.dask_scheduler
-            self._executor = self._connect(address) if address else self._spawn()
+            self._executor = (
+                self._connect(address)
+                if address
+                else self._open.enter_context(LocalPool(self.count))
+            )
         try:
             return self._executor.submit(work, job)
         except BrokenExecutor as error:
             failed: Future[Result] = Future()
             failed.set_exception(error)
             return failed
-
-    def _spawn(self) -> Executor:
-        pool = process_pool(self.count, _prepare_worker)
-        self._open.callback(_shut_down, pool)
-        return pool
 
     def _connect(self, address: str) -> Executor:
         try:
@@ -127,47 +115,3 @@ class Workers:
     def _stop(self) -> None:
         self._open.close()
         self._executor = None
-
-
-def _has_dead(pool: Any) -> bool:
-    return any(process.exitcode is not None for process in list(pool._processes.values()))
-
-
-def _shut_down(pool: Any) -> None:
-    """A broken pool may wait for a live worker or for half a result, and has no public way out."""
-    if pool._broken or _has_dead(pool):
-        for process in list(pool._processes.values()):
-            process.kill()
-        pool._result_queue._writer.close()
-    pool.shutdown(cancel_futures=True)
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _prepare_worker() -> None:
-    # There is a worker for each core, so threads inside one would only compete.
-    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
-
-
-def process_pool(count: int, prepare: Callable[[], None]) -> ProcessPoolExecutor:
-    """Its processes end with this one, and leave Ctrl-C to it."""
-    # glibc would hand each photo's buffers back to the system, and then pay for every page anew.
-    os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(32 * 2**20))
-    os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(128 * 2**20))
-    context = multiprocessing.get_context("spawn")  # Forking a threaded process can deadlock.
-    return ProcessPoolExecutor(count, context, _start_process, (prepare,))
-
-
-def _start_process(prepare: Callable[[], None]) -> None:
-    gc.set_threshold(100_000)  # Collecting garbage while large libraries load is wasted work.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-    prepare()
-
-
-def _exit_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)

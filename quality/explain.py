@@ -10,12 +10,12 @@ from typing import Any
 import pandas as pd
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from pipeline.decisions import read_decisions
-from pipeline.dedupe.links import read_links
+from pipeline.dataset.decisions import read_decisions
+from pipeline.dataset.links import read_links
+from pipeline.dataset.manifest import Status, one_row_a_photo, read_manifest
 from pipeline.errors import PestlineError
-from pipeline.manifest import Status, one_row_a_photo, read_manifest
-from pipeline.store import Store
-from pipeline.workspace import Workspace
+from pipeline.store.index import Store
+from pipeline.workspace.paths import Workspace
 
 _LISTED = 8
 _SHORTEST_ID = 8

@@ -6,15 +6,9 @@ import pytest
 from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
-from tests.bucket import Bucket, s3_server
-from tests.site import (
-    BEETLE,
-    HOPPER,
-    MOTH,
-    WEEVIL,
-    Site,
-    isolate_environment,
-)
+from testbed.bucket import WatchedBucket, s3_server
+from testbed.machine import isolate_environment
+from testbed.site import BEETLE, HOPPER, MOTH, WEEVIL, Site
 
 isolate_environment()
 
@@ -86,6 +80,6 @@ def s3_endpoint():
 @pytest.fixture
 def bucket(s3_endpoint, monkeypatch):
     """A new bucket on a real S3 server, behind a proxy that counts requests and can fail them."""
-    with Bucket(s3_endpoint, f"test-{uuid.uuid4().hex}") as bucket:
+    with WatchedBucket(s3_endpoint, f"test-{uuid.uuid4().hex}") as bucket:
         monkeypatch.setenv("AWS_ENDPOINT_URL", bucket.proxy.url)
         yield bucket

@@ -2,12 +2,13 @@
 
 from PIL import Image
 
-from pestline.insects import as_jpeg
+from pestline.demo.insects import as_jpeg
 from pipeline.assemble.stage import assemble
 from pipeline.dedupe.stage import dedupe
 from pipeline.ingest.stage import ingest
-from pipeline.params import DatasetParams, IngestParams, Source
-from pipeline.workspace import Workspace
+from pipeline.params import DatasetParams, IngestParams
+from pipeline.sources.params import Source
+from pipeline.workspace.paths import Workspace
 
 
 class Nights:

@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from pipeline.params import Section
+from training.model.design import Design
 
 Augmentation = Literal["crop", "flip", "rotate", "hsv", "noise", "mixup"]
 
@@ -106,6 +107,10 @@ class TrainParams(Section):
         if not info.data.get("fine_tune") and set(steps) - {"mixup"}:
             raise ValueError("without `fine_tune` features are cached, so only mixup applies")
         return steps
+
+    @property
+    def design(self) -> Design:
+        return Design(**self.model_dump())
 
     def but(self, **changes: Any) -> Self:
         return self.parse(self.model_dump() | changes)

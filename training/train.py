@@ -6,12 +6,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from pipeline.dataset.model_summary import RECORD
 from pipeline.progress import log
-from pipeline.versions.formats import stage_version
-from pipeline.workspace import Workspace
+from pipeline.workspace.paths import Workspace
+from pipeline.workspace.stage_versions import stage_version
+from training.data.photos import to_learn_from, validated_photos
 from training.params import TrainParams
-from training.photos import to_learn_from, validated_photos
-from training.record import RECORD, Record
+from training.registry.record import ModelRecord
 
 
 def run(workspace: Workspace) -> None:
@@ -32,7 +33,7 @@ def run(workspace: Workspace) -> None:
         workspace.candidate.parent.mkdir(exist_ok=True)
         (scratch / "candidate").rename(workspace.candidate)
 
-    record = Record.read(folder)
+    record = ModelRecord.read(folder)
     outcome = "unchanged, so not trained again" if reused else f"{len(record.history) - 1} epochs"
     log.info("train: %s photos of %d classes, %s", f"{len(train):,}", len(record.classes), outcome)
 
@@ -47,14 +48,14 @@ def model_id(params: TrainParams, train: pd.DataFrame, val: pd.DataFrame) -> str
 def _train(
     workspace: Workspace, params: TrainParams, train: pd.DataFrame, val: pd.DataFrame, folder: Path
 ) -> None:
-    from training.features import forget_features
-    from training.job import Checkpoint, Job
-    from training.learn import learn
+    from training.data.feature_cache import forget_features
+    from training.fitting.checkpoint import Checkpoint, Fitting
+    from training.fitting.steps import fit_model
     from training.weights import to_files
 
-    job = Job(workspace, params, train, val, folder)
-    model = learn(job)
-    record = Record(
+    fitting = Fitting(workspace, params, train, val, folder)
+    model = fit_model(fitting)
+    record = ModelRecord(
         id=folder.name,
         classes=model.classes,
         params=params.model_dump(),
@@ -63,9 +64,9 @@ def _train(
         parameters=model.parameter_count(),
         train_photos=len(train),
         val_photos=len(val),
-        history=Checkpoint.load(job).history,
+        history=Checkpoint.load(fitting).history,
     )
     for name, data in (to_files(model) | {RECORD: record.to_bytes()}).items():
         workspace.write(folder / name, data)
-    job.checkpoint.unlink()
+    fitting.checkpoint.unlink()
     forget_features(workspace)

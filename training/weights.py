@@ -1,6 +1,6 @@
 """A model as two safetensors files.
 
-The head's file also holds the classes and parameters, and names the backbone's file by its
+The head's file also holds the classes and the design, and names the backbone's file by its
 content. So replacing that one file replaces the model, and DVC stores a frozen backbone once.
 """
 
@@ -9,11 +9,11 @@ from pathlib import Path
 
 import safetensors.torch
 
-from training.backbone import Architecture, Backbone
-from training.devices import device
-from training.fpnt import Fpnt
-from training.params import TrainParams
-from training.record import HEAD, backbone_file, check_format
+from training.files import HEAD, backbone_file, check_model_format
+from training.model.backbone import Architecture, Backbone
+from training.model.design import Design
+from training.model.fpnt import Fpnt
+from training.model.hardware import device
 
 
 def to_files(model: Fpnt) -> dict[str, bytes]:
@@ -21,7 +21,7 @@ def to_files(model: Fpnt) -> dict[str, bytes]:
     about = {
         "format": 1,
         "classes": model.classes,
-        "params": model.params.model_dump(),
+        "params": model.design.model_dump(),
         "backbone": fingerprint,
     }
     head = {name: value.contiguous() for name, value in model.head.state_dict().items()}
@@ -35,11 +35,11 @@ def load_model(folder: Path) -> Fpnt:
     """Needs no download."""
     with safetensors.safe_open(folder / HEAD, "pt") as file:
         about = json.loads(file.metadata()["pestline"])
-    check_format(about, folder / HEAD)
-    params = TrainParams.parse(about["params"])
-    backbone = Backbone(Architecture.of(params), fetch=False)
+    check_model_format(about, folder / HEAD)
+    design = Design(**about["params"])
+    backbone = Backbone(Architecture.of(design), fetch=False)
     backbone.load_state_dict(safetensors.torch.load_file(folder / backbone_file(about["backbone"])))
     head = safetensors.torch.load_file(folder / HEAD)
-    model = Fpnt(params, about["classes"], backbone, anchors=len(head["anchors.points"]))
+    model = Fpnt(design, about["classes"], backbone, anchors=len(head["anchors.points"]))
     model.head.load_state_dict(head)
     return model.to(device())

@@ -22,8 +22,8 @@ def review(
     browser: Annotated[bool, typer.Option(help="Open the page in your browser.")] = True,
 ) -> None:
     """Open the review queues in FiftyOne, until Ctrl-C."""
-    from pipeline.decisions import default_curator
-    from pipeline.workspace import Workspace
+    from pipeline.dataset.decisions import default_curator
+    from pipeline.workspace.paths import Workspace
     from quality.review.launch import open_review
 
     open_review(Workspace.find(), who or default_curator(), port, browser)
@@ -35,8 +35,8 @@ def decide(
     who: Who = None,
 ) -> None:
     """Log the decisions in a spreadsheet: relabel, confirm, reject or restore."""
-    from pipeline.decisions import default_curator
-    from pipeline.workspace import Workspace
+    from pipeline.dataset.decisions import default_curator
+    from pipeline.workspace.paths import Workspace
     from quality.review.sheet import decide_from_sheet
 
     for line in decide_from_sheet(Workspace.find(), file, who or default_curator()):

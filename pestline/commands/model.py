@@ -20,9 +20,9 @@ def predict(
     model: ModelFile = None,
 ) -> None:
     """Name the pest in each photo."""
-    from pipeline.workspace import Workspace
-    from training.predict import prediction_lines
-    from training.record import FIELD_MODEL
+    from pipeline.workspace.paths import Workspace
+    from training.field.predict import prediction_lines
+    from training.files import FIELD_MODEL
 
     for line in prediction_lines(model or Workspace.find().current / FIELD_MODEL, paths, as_json):
         typer.echo(line)
@@ -36,8 +36,8 @@ def serve(
     port: Annotated[int, typer.Option(min=1, max=65535)] = 8000,
 ) -> None:
     """Answer photos over HTTP with the current model, until Ctrl-C."""
-    from pestline.service import run_service
-    from pipeline.workspace import Workspace
+    from pestline.service.app import run_service
+    from pipeline.workspace.paths import Workspace
 
     run_service(Workspace.find(), host, port)
 
@@ -50,12 +50,12 @@ def rollback(
     lift: Annotated[bool, typer.Option("--lift", help="Let new models be promoted again.")] = False,
 ) -> None:
     """Go back to an earlier model, and keep it until the rollback is lifted."""
-    from pestline.runner import Runner
-    from pestline.stages import reproduce
-    from pipeline.versions.lock import hold
-    from pipeline.versions.release import release_model
-    from pipeline.workspace import Workspace
-    from training.rollback import Rollback, roll_back
+    from pestline.night.runner import Runner
+    from pestline.night.stages import reproduce
+    from pipeline.releases.release import release_model
+    from pipeline.workspace.lock import hold
+    from pipeline.workspace.paths import Workspace
+    from training.registry.rollback import Rollback, roll_back
 
     if lift and version:
         raise typer.BadParameter("give a version or --lift, not both")
@@ -78,9 +78,9 @@ def compare(
     ] = None,
 ) -> None:
     """Train other networks, and FPNT without its parts, and compare them on your test photos."""
-    from pipeline.versions.lock import hold
-    from pipeline.workspace import Workspace
-    from training.compare import PEERS, compare_models
+    from pipeline.workspace.lock import hold
+    from pipeline.workspace.paths import Workspace
+    from training.scoring.compare import PEERS, compare_models
 
     workspace = Workspace.find()
     with hold(workspace):

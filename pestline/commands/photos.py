@@ -28,7 +28,7 @@ def explain(
     key: Annotated[str, typer.Argument(help="A file's key, its name, or its id.")],
 ) -> None:
     """Say what became of a file and why. For a copy, save it beside the kept photo."""
-    from pipeline.workspace import Workspace
+    from pipeline.workspace.paths import Workspace
     from quality.explain import explain
 
     typer.echo("\n".join(explain(Workspace.find(), key)))

@@ -11,8 +11,8 @@ app = typer.Typer()
 @app.command()
 def log() -> None:
     """List the releases, newest first."""
-    from pipeline.versions.history import releases
-    from pipeline.workspace import Workspace
+    from pipeline.releases.history import releases
+    from pipeline.workspace.paths import Workspace
 
     workspace = Workspace.find()
     found = [*releases(workspace, "data"), *releases(workspace, "model")]
@@ -29,8 +29,8 @@ def diff(
     second: Annotated[str, typer.Argument(metavar="V2")],
 ) -> None:
     """Show the photos added, removed and relabelled between two releases, and the scores."""
-    from pipeline.versions.changes import class_changes, data_of, model_of
-    from pipeline.workspace import Workspace
+    from pipeline.releases.changes import class_changes, data_of, model_of
+    from pipeline.workspace.paths import Workspace
 
     workspace = Workspace.find()
     (old_name, old), (new_name, new) = data_of(workspace, first), data_of(workspace, second)
@@ -60,9 +60,9 @@ def export(
     ] = False,
 ) -> None:
     """Write a release as DIR/<split>/<label>/<id>.jpg, with a data card."""
-    from pipeline.versions.changes import data_of
-    from pipeline.versions.export import export as write
-    from pipeline.workspace import Workspace
+    from pipeline.releases.changes import data_of
+    from pipeline.releases.export import export as write
+    from pipeline.workspace.paths import Workspace
 
     workspace = Workspace.find()
     name, manifest = data_of(workspace, version)

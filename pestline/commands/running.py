@@ -15,8 +15,8 @@ def demo(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("pestline-demo"),
 ) -> None:
     """Run a whole night on synthetic insects, in a new workspace."""
-    from pestline.demo import next_steps, prepare_demo
-    from pestline.night import run_night
+    from pestline.demo.uploads import next_steps, prepare_demo
+    from pestline.night.steps import run_night
     from pestline.status import describe, read_status
 
     workspace = prepare_demo(folder)
@@ -43,9 +43,10 @@ def init(
 ) -> None:
     """Make a workspace. With no source named, photos go into DIR/uploads."""
     from pipeline.errors import PestlineError
-    from pipeline.params import Sources
+    from pipeline.releases.create import create_workspace
     from pipeline.sources.ip102 import LICENCE
-    from pipeline.versions.create import create_workspace, preview
+    from pipeline.sources.params import Sources
+    from pipeline.sources.preview import preview
 
     named = {"ip102": {"uri": ip102, "kind": "ip102", "licence": LICENCE}} if ip102 else {}
     if uploads or not ip102:
@@ -74,8 +75,8 @@ def run(
     until: Annotated[str, typer.Option(metavar="STAGE", help="Stop after this stage.")] = "promote",
 ) -> None:
     """Run the night: ingest, dedupe, assemble, validate, train, evaluate, promote, and release."""
-    from pestline.night import run_night
-    from pipeline.workspace import Workspace
+    from pestline.night.steps import run_night
+    from pipeline.workspace.paths import Workspace
 
     workspace = Workspace.find()
     released = run_night(workspace, until).released
@@ -91,7 +92,7 @@ def status(
     import json
 
     from pestline.status import describe, read_status
-    from pipeline.workspace import Workspace
+    from pipeline.workspace.paths import Workspace
 
     facts = read_status(Workspace.find())
     typer.echo(json.dumps(facts, indent=2) if as_json else describe(facts))
@@ -100,7 +101,7 @@ def status(
 @app.command()
 def accept() -> None:
     """Accept the files that are unreadable now, so that they no longer fail the gate."""
-    from pipeline.workspace import Workspace
+    from pipeline.workspace.paths import Workspace
     from quality.gate.accepted import accept_unreadable
 
     count = accept_unreadable(Workspace.find())
@@ -115,8 +116,8 @@ def airflow(
     ] = None,
 ) -> None:
     """Start a local Airflow that runs this workspace every night. Ctrl-C stops it."""
-    from pestline import local_airflow
-    from pipeline.workspace import Workspace
+    from pestline.night import local_airflow
+    from pipeline.workspace.paths import Workspace
 
     if copy_dags:
         typer.echo(f"Wrote {local_airflow.copy_dags(copy_dags)}.")
@@ -127,8 +128,8 @@ def airflow(
 @app.command(hidden=True)
 def stage(name: str) -> None:
     """Run one stage. This is what dvc.yaml calls."""
-    from pestline.stages import run_stage
-    from pipeline.workspace import Workspace
+    from pestline.night.stages import run_stage
+    from pipeline.workspace.paths import Workspace
 
     run_stage(Workspace.find(), name)
 
@@ -136,8 +137,8 @@ def stage(name: str) -> None:
 @app.command(hidden=True)
 def step(name: str, owner: Annotated[str, typer.Option()], data: str | None = None) -> None:
     """Take one step of a night, on the release --data if given. This is what Airflow calls."""
-    from pestline.night import scheduled_step
-    from pipeline.workspace import Workspace
+    from pestline.night.steps import scheduled_step
+    from pipeline.workspace.paths import Workspace
 
     outcome = scheduled_step(Workspace.find(), name, owner, data)
     if outcome is None:

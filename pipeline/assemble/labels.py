@@ -2,10 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 
-from pipeline.decisions import LABELLING, Action, Decision, standing
-from pipeline.taxonomy import Taxonomy, class_key, is_label, tidy
+from pipeline.dataset.taxonomy import Taxonomy, class_key, is_label, tidy
 
 
 def class_names(
@@ -25,31 +23,6 @@ def class_names(
         for label in counts
         if is_label(label)
     }
-
-
-@dataclass
-class Verdicts:
-    """What curators have settled, by kept photo. The latest decision among its copies counts."""
-
-    labels: dict[str, str] = field(default_factory=dict)
-    rejected_by: dict[str, str] = field(default_factory=dict)
-    restored: set[str] = field(default_factory=set)
-    decided: set[str] = field(default_factory=set)
-
-
-def verdicts(decisions: Sequence[Decision], copy_of: Mapping[str, str]) -> Verdicts:
-    settled = Verdicts()
-    for decision in standing(decisions):
-        photo = copy_of.get(decision.id, decision.id)
-        settled.decided.add(photo)
-        if decision.action in LABELLING and decision.label:
-            settled.labels[photo] = decision.label
-        elif decision.action == Action.REJECT:
-            settled.rejected_by[photo] = decision.who
-        elif decision.action == Action.RESTORE:
-            settled.rejected_by.pop(photo, None)
-            settled.restored.add(photo)
-    return settled
 
 
 def pooled_labels(

@@ -6,17 +6,16 @@ from itertools import chain
 
 import pandas as pd
 
-from pipeline.assemble import flags
-from pipeline.assemble.copies import choose_copies, keeping_order
 from pipeline.assemble.groups import group_photos, track_pairs, visit_pairs
-from pipeline.assemble.labels import Verdicts, class_names, pooled_labels, verdicts
+from pipeline.assemble.labels import class_names, pooled_labels
 from pipeline.assemble.splits import bound_splits, release_classes
-from pipeline.decisions import Action, Decision, standing
-from pipeline.dedupe.links import Relation
-from pipeline.ingest.records import Kind
-from pipeline.manifest import MANIFEST, Status, one_row_a_photo, released_classes
+from pipeline.dataset.copies import choose_copies
+from pipeline.dataset.decisions import Decision, Settled, settle
+from pipeline.dataset.manifest import MANIFEST, Status, one_row_a_photo, released_classes
+from pipeline.dataset.taxonomy import Taxonomy, closest_class
 from pipeline.params import DatasetParams
-from pipeline.taxonomy import Taxonomy, closest_class
+from pipeline.photos import flags
+from pipeline.store.records import Kind
 
 _PIXEL_COLUMNS = ["original_width", "original_height", "width", "height", "checksum"]
 _CLASSES_TO_SUGGEST = 300  # The largest. A wrong layout can make thousands.
@@ -42,13 +41,13 @@ def build_manifest(evidence: Evidence, params: DatasetParams) -> pd.DataFrame:
         unusable=pd.Series(flags.rejections(photos), dtype="str"), earlier_split=earlier.split
     )
 
-    copy_of = _copies(photos, links, evidence.decisions, earlier)
+    copy_of = choose_copies(photos, links, evidence.decisions, earlier)
     photos["copy_of"] = pd.Series(copy_of, dtype="str")
     photos["kept"] = photos.copy_of.fillna(photos.index.to_series())
     files = files.assign(kept=files.id.map(photos.kept), is_first=_first_files(files, earlier))
     photos["group"] = group_photos(photos.index, pd.concat([links, *_relatives(files, params)]))
 
-    settled = verdicts(evidence.decisions, copy_of)
+    settled = settle(evidence.decisions, copy_of)
     spellings = chain(chain.from_iterable(files.labels), settled.labels.values())
     names = class_names(spellings, evidence.taxonomy, earlier.label.dropna().unique())
     photos = _labelled(photos, files, settled, names)
@@ -59,30 +58,6 @@ def build_manifest(evidence: Evidence, params: DatasetParams) -> pd.DataFrame:
     others = others.assign(status=others.kind.replace(Kind.TABLE, Status.IGNORED), decided=False)
     manifest = pd.concat([rows, others]).sort_index()
     return manifest.reindex(columns=MANIFEST.names)
-
-
-def _copies(
-    photos: pd.DataFrame, links: pd.DataFrame, decisions: Sequence[Decision], earlier: pd.DataFrame
-) -> dict[str, str]:
-    """A kept photo stays kept."""
-    apart = {d.id for d in standing(decisions) if d.action == Action.NOT_A_COPY}
-    # One that only such a decision kept must drop again when the decision is undone.
-    once_apart = {d.id for d in decisions if d.action == Action.NOT_A_COPY}
-    pairs = links[links.relation == Relation.COPY]
-    linked = photos[photos.index.isin(pd.concat([pairs.a, pairs.b]))]
-    stays = (
-        linked.index.isin(earlier.index[earlier.status != Status.COPY])
-        & ~linked.index.isin(once_apart)
-        & (linked.unusable.isna() | linked.earlier_split.notna())
-    )
-    ranked = keeping_order(linked.assign(stays=stays, usable=linked.unusable.isna()))
-    ranked = ranked.sort_values(["stays", "usable"], ascending=False, kind="stable")
-    return choose_copies(
-        ranked.index.tolist(),
-        zip(pairs.a.tolist(), pairs.b.tolist(), strict=True),
-        never_dropped=apart | set(linked.index[stays]),
-        earlier_copy_of=earlier.copy_of.dropna().to_dict(),
-    )
 
 
 def _first_files(files: pd.DataFrame, earlier: pd.DataFrame) -> pd.Series:
@@ -103,7 +78,7 @@ def _relatives(files: pd.DataFrame, params: DatasetParams) -> list[pd.DataFrame]
 
 
 def _labelled(
-    photos: pd.DataFrame, files: pd.DataFrame, settled: Verdicts, names: dict[str, str]
+    photos: pd.DataFrame, files: pd.DataFrame, settled: Settled, names: dict[str, str]
 ) -> pd.DataFrame:
     given = zip(files.kept.tolist(), files.labels, strict=True)
     pooled = pooled_labels(given, settled.labels, names)
@@ -121,7 +96,7 @@ def _labelled(
 
 
 def _with_statuses(
-    photos: pd.DataFrame, settled: Verdicts, evidence: Evidence, params: DatasetParams
+    photos: pd.DataFrame, settled: Settled, evidence: Evidence, params: DatasetParams
 ) -> pd.DataFrame:
     status = pd.Series(index=photos.index, dtype="str")
     reason = status.copy()

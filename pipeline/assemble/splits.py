@@ -1,11 +1,11 @@
-"""Deals groups to train, val and test. A photo that has a split never gets another."""
+"""Assigns groups to train, val and test. A photo that has a split never gets another."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 
 import pandas as pd
 
-from pipeline.manifest import SPLITS
+from pipeline.dataset.manifest import SPLITS
 
 SHARES = dict(zip(SPLITS, (0.75, 0.10, 0.15), strict=True))
 
@@ -34,8 +34,8 @@ def release_classes(
     }
     while True:
         ready = usable[~usable.label.isin(waiting)]
-        dealt = deal(ready)
-        bound = usable.bound.fillna(usable.group.map(dealt).astype("str"))
+        assigned = assign_splits(ready)
+        bound = usable.bound.fillna(usable.group.map(assigned).astype("str"))
         filled = bound[ready.index].groupby(ready.label).nunique()
         unfilled = [label for label in filled.index[filled < len(SPLITS)] if label not in released]
         if not unfilled:
@@ -45,13 +45,13 @@ def release_classes(
                 f"{counts[label]}/{minimum}, but from too few separate visits "
                 "to fill train, val and test"
             )
-    if dealt and any(counts[label] >= minimum for label in waiting):
+    if assigned and any(counts[label] >= minimum for label in waiting):
         # Tomorrow would try those classes again on today's splits, with nothing new to show for it.
         return release_classes(usable.assign(bound=bound), {*released, *ready.label}, minimum)
     return bound[ready.index], waiting
 
 
-def deal(photos: pd.DataFrame) -> dict[str, str]:
+def assign_splits(photos: pd.DataFrame) -> dict[str, str]:
     """A split for each group that is not yet `bound`.
 
     Each goes where its classes are furthest below their shares (Sainte-Laguë's rule), the large
@@ -71,7 +71,7 @@ def deal(photos: pd.DataFrame) -> dict[str, str]:
             for label, count in labels.items()
         )
 
-    dealt = {}
+    assigned = {}
     for group in sorted(groups, key=lambda group: (-groups[group].total(), group)):
         labels = groups[group]
         choices = list(SPLITS)
@@ -80,8 +80,8 @@ def deal(photos: pd.DataFrame) -> dict[str, str]:
                 lacking = [split for split in SPLITS if not held[label, split]]
                 if groups_left[label] <= len(lacking):
                     choices = [split for split in choices if split in lacking] or choices
-        dealt[group] = min(choices, key=lambda split: fullness(labels, split))
+        assigned[group] = min(choices, key=lambda split: fullness(labels, split))
         for label, count in labels.items():
-            held[label, dealt[group]] += count
+            held[label, assigned[group]] += count
             groups_left[label] -= 1
-    return dealt
+    return assigned

@@ -2,18 +2,18 @@
 
 import pandas as pd
 
-from pipeline import tables
-from pipeline.assemble.files import describe_files
 from pipeline.assemble.rules import Evidence, build_manifest
-from pipeline.decisions import read_decisions
-from pipeline.dedupe.links import read_links
-from pipeline.manifest import MANIFEST, last_passed, read_manifest
-from pipeline.memory import Memory
+from pipeline.dataset.decisions import read_decisions
+from pipeline.dataset.links import read_links
+from pipeline.dataset.manifest import MANIFEST, last_passed, read_manifest
+from pipeline.dataset.taxonomy import Taxonomy
+from pipeline.formats import parquet
 from pipeline.params import DatasetParams
 from pipeline.progress import log
-from pipeline.store import Store
-from pipeline.taxonomy import Taxonomy
-from pipeline.workspace import Workspace
+from pipeline.store.files import describe_files
+from pipeline.store.index import Store
+from pipeline.workspace.outputs import verify_output
+from pipeline.workspace.paths import Workspace
 
 
 def run(workspace: Workspace) -> None:
@@ -25,7 +25,7 @@ def run(workspace: Workspace) -> None:
 
 def assemble(workspace: Workspace, params: DatasetParams) -> pd.DataFrame:
     for folder in (workspace.store, workspace.links, workspace.gate):
-        Memory(workspace, folder)
+        verify_output(workspace, folder)
     store = Store(workspace.store)
     evidence = Evidence(
         files=describe_files(store),
@@ -35,7 +35,7 @@ def assemble(workspace: Workspace, params: DatasetParams) -> pd.DataFrame:
         decisions=read_decisions(workspace),
         earlier=last_passed(workspace),
     )
-    data = tables.to_bytes(build_manifest(evidence, params), MANIFEST)
+    data = parquet.to_bytes(build_manifest(evidence, params), MANIFEST)
     manifest = read_manifest(data)
     if workspace.passed_manifest.exists() and manifest.equals(evidence.earlier):
         # Another pyarrow writes other bytes, which would pass for a new data set.

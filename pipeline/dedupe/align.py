@@ -5,8 +5,8 @@ from math import hypot
 import cv2
 import numpy as np
 
-from pipeline.dedupe.fingerprint import SAME_SKETCH, distance
-from pipeline.dedupe.key_points import MIRROR
+from pipeline.photos.fingerprint import SAME_SKETCH, distance
+from pipeline.photos.key_points import MIRROR
 
 _MATCH_BITS = 37
 _LEAST_POINTS = 6

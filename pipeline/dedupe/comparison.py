@@ -8,8 +8,8 @@ import numpy as np
 from pipeline.dedupe.align import align
 from pipeline.dedupe.changes import Change, changes
 from pipeline.dedupe.overlay import overlay, shrink
-from pipeline.photo import at_most
-from pipeline.stored import StoredPhoto
+from pipeline.photos.decode import at_most
+from pipeline.photos.stored import StoredPhoto
 
 _LEAST_SIDE = 250
 _JPEG_COLOUR_BLUR = 2.5  # Pixels of the original: JPEG keeps colour far less sharp than light.
@@ -20,7 +20,7 @@ _SUBJECT_DETAIL = 0.2  # The share of the middle ninth that must have it.
 
 
 @dataclass(frozen=True)
-class Facts:
+class Outline:
     """What is known of a photo without decoding it."""
 
     fingerprint: np.void
@@ -29,14 +29,16 @@ class Facts:
 
 
 @dataclass(frozen=True)
-class Photo:
-    facts: Facts
+class Matchable:
+    """A stored photo, decoded only at the sizes that a comparison asks for."""
+
+    outline: Outline
     stored: StoredPhoto
     _decoded: dict[int, np.ndarray] = field(default_factory=dict)
 
     def pixels(self, side: int) -> np.ndarray:
         """With this long side, but never enlarged."""
-        side = min(side, max(self.facts.size))
+        side = min(side, max(self.outline.size))
         if side not in self._decoded:
             image = at_most(self.stored.content(at_least=side), side)
             self._decoded[side] = shrink(np.asarray(image), np.array(image.size))  # Never a sliver.
@@ -63,7 +65,7 @@ class Comparison:
     changes: list[Change]
 
 
-def frame(earlier: Facts, later: Facts) -> tuple[np.ndarray, Framing] | None:
+def frame(earlier: Outline, later: Outline) -> tuple[np.ndarray, Framing] | None:
     """The map from places in `earlier` to places in `later`, if there is one, and what it tells."""
     transform = align(earlier.fingerprint, later.fingerprint)
     if transform is None:
@@ -80,10 +82,10 @@ def frame(earlier: Facts, later: Facts) -> tuple[np.ndarray, Framing] | None:
 
 
 def compare(
-    earlier: Photo, later: Photo, transform: np.ndarray, framing: Framing, shrinking: float
+    earlier: Matchable, later: Matchable, transform: np.ndarray, framing: Framing, shrinking: float
 ) -> Comparison | None:
     """With the larger original shrunk so many times. None if they barely overlap."""
-    side = max(_LEAST_SIDE, round(max(*earlier.facts.size, *later.facts.size) / shrinking))
+    side = max(_LEAST_SIDE, round(max(*earlier.outline.size, *later.outline.size) / shrinking))
     first, second = earlier.pixels(side), later.pixels(side)
     # In the frame of the coarser photo, since only the finer can be made to look like the other.
     swap = abs(np.linalg.det(transform)) * second.size > first.size
@@ -99,7 +101,7 @@ def compare(
         if swap
         else (pair.share_of_above, pair.share_of_below)
     )
-    smaller = min(max(earlier.facts.size), max(later.facts.size))
+    smaller = min(max(earlier.outline.size), max(later.outline.size))
     found, strokes = changes(pair, colour_blur=_JPEG_COLOUR_BLUR * min(1, side / smaller))
     # Writing all over a photo should not hide how alike the rest is.
     clear = pair.shared & 1 - strokes

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from pipeline.dedupe.comparison import Facts, Photo
+from pipeline.dedupe.comparison import Matchable, Outline
 from pipeline.dedupe.verdict import Verdict, judge, may_be_linked
 
 # So many different photos of one view are the work of a fixed camera, not of logos.
@@ -12,7 +12,7 @@ CROWD = 4
 COPIES = (Verdict.COPY, Verdict.MARKED_COPY)
 SHARING_A_VIEW = (Verdict.DOUBT, Verdict.BACKGROUND)
 _LINKED = (*COPIES, Verdict.RELATIVE)
-_MOST_KEPT_RIVALS, _MOST_DROPPED_RIVALS = 5, 2
+_MOST_KEPT, _MOST_DROPPED = 5, 2  # Of the earlier photos that a new one is compared with.
 
 Verdicts = dict[int, dict[int, Verdict]]  # By the later photo, then the earlier one.
 
@@ -22,47 +22,53 @@ class Trial(NamedTuple):
 
     resembles: Mapping[int, Sequence[int]]  # The earlier photos that each may be linked to.
     kept_for: Mapping[int, int]  # For those earlier ones that are dropped already.
-    photos: Mapping[int, Photo]
+    apart: frozenset[int]  # Those that a curator has called no copy.
+    photos: Mapping[int, Matchable]
 
 
-class _Rival(NamedTuple):
+class _Earlier(NamedTuple):
     """An earlier photo to compare with."""
 
     rank: int
     kept: int  # The same, or the photo that it is dropped for.
 
 
-def screen_all(job: tuple[Sequence[list[int]], Mapping[int, Facts]]) -> list[bool]:
-    pairs, facts = job
-    return [may_be_linked(facts[earlier], facts[later]) for later, earlier in pairs]
+def screen_all(job: tuple[Sequence[list[int]], Mapping[int, Outline]]) -> list[bool]:
+    pairs, outlines = job
+    return [may_be_linked(outlines[earlier], outlines[later]) for later, earlier in pairs]
 
 
 def judge_all(trial: Trial) -> tuple[Verdicts, dict[int, int]]:
     """The verdicts, and `kept_for` with the photos that they drop."""
     verdicts, kept_for = {}, dict(trial.kept_for)
     for rank, resembled in trial.resembles.items():
-        found = _judge_one(trial.photos[rank], _rivals(resembled, kept_for), trial.photos)
+        found = _judge_one(trial.photos[rank], _to_compare(resembled, kept_for), trial.photos)
         verdicts[rank] = found = _without_false_logos(found)
-        if originals := [r for r in found if found[r] in COPIES and r not in kept_for]:
+        originals = [r for r in found if found[r] in COPIES and r not in kept_for]
+        if trial.apart.intersection(originals):
+            # A curator has told these apart, so it is a copy only of the one most like it.
+            found |= dict.fromkeys(originals[1:], Verdict.RELATIVE)
+            del originals[1:]
+        if originals:
             kept_for[rank] = min(originals)
     return verdicts, kept_for
 
 
-def _rivals(resembled: Sequence[int], kept_for: Mapping[int, int]) -> list[_Rival]:
+def _to_compare(resembled: Sequence[int], kept_for: Mapping[int, int]) -> list[_Earlier]:
     """A kept photo stands in for its copies, so that fifty copies take fifty comparisons."""
-    rivals = [_Rival(rank, kept_for.get(rank, rank)) for rank in resembled]
-    kept = list(dict.fromkeys(_Rival(rival.kept, rival.kept) for rival in rivals))
-    dropped = [rival for rival in rivals if rival.rank != rival.kept]
-    return kept[:_MOST_KEPT_RIVALS] + dropped[:_MOST_DROPPED_RIVALS]
+    others = [_Earlier(rank, kept_for.get(rank, rank)) for rank in resembled]
+    kept = list(dict.fromkeys(_Earlier(other.kept, other.kept) for other in others))
+    dropped = [other for other in others if other.rank != other.kept]
+    return kept[:_MOST_KEPT] + dropped[:_MOST_DROPPED]
 
 
 def _judge_one(
-    photo: Photo, rivals: Sequence[_Rival], photos: Mapping[int, Photo]
+    photo: Matchable, others: Sequence[_Earlier], photos: Mapping[int, Matchable]
 ) -> dict[int, Verdict]:
     verdicts: dict[int, Verdict] = {}
-    for rival in rivals:
-        if verdicts.get(rival.kept) not in _LINKED:
-            verdicts[rival.rank] = judge(photos[rival.rank], photo)
+    for other in others:
+        if verdicts.get(other.kept) not in _LINKED:
+            verdicts[other.rank] = judge(photos[other.rank], photo)
         if sum(verdict in SHARING_A_VIEW for verdict in verdicts.values()) >= CROWD - 1:
             break
     return verdicts

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from pipeline.dedupe.comparison import Facts, Photo
-from pipeline.dedupe.fingerprint import FINGERPRINT
-from pipeline.ingest.records import Kind
-from pipeline.params import Source
+from pipeline.dedupe.comparison import Matchable, Outline
+from pipeline.photos.fingerprint import FINGERPRINT
 from pipeline.sources.layout import read_key
-from pipeline.store import Store
+from pipeline.sources.params import Source
+from pipeline.store.index import Store
+from pipeline.store.records import Kind
 
 
 class Library:
@@ -30,12 +30,12 @@ class Library:
             self._files.setdefault(id_, []).append((source, key))
         self.fingerprints = _fingerprints(store, self.ranks)
 
-    def facts(self, rank: int) -> Facts:
+    def outline(self, rank: int) -> Outline:
         width, height = self._sizes[rank].tolist()
-        return Facts(self.fingerprints[rank], (width, height), self._moments(rank))
+        return Outline(self.fingerprints[rank], (width, height), self._moments(rank))
 
-    def photo(self, rank: int) -> Photo:
-        return Photo(self.facts(rank), self._places[rank].load())
+    def photo(self, rank: int) -> Matchable:
+        return Matchable(self.outline(rank), self._places[rank].load())
 
     def _moments(self, rank: int) -> frozenset[tuple[str, str]]:
         moments = set()

@@ -6,6 +6,7 @@ from itertools import chain, compress
 
 from scipy.cluster.hierarchy import DisjointSet
 
+from pipeline.dataset.links import Relation
 from pipeline.dedupe.jobs import (
     COPIES,
     CROWD,
@@ -16,7 +17,6 @@ from pipeline.dedupe.jobs import (
     screen_all,
 )
 from pipeline.dedupe.library import Library
-from pipeline.dedupe.links import Relation
 from pipeline.dedupe.search import candidates
 from pipeline.dedupe.verdict import Verdict
 from pipeline.progress import progress
@@ -27,18 +27,25 @@ _JUDGED_AT_ONCE = 24
 
 
 def match(
-    library: Library, first_new: int, kept_for: Mapping[int, int], workers: Workers
+    library: Library,
+    first_new: int,
+    kept_for: Mapping[int, int],
+    apart: frozenset[int],
+    workers: Workers,
 ) -> list[tuple[int, int, Relation]]:
-    """Links, the earlier photo first. `kept_for` has the kept photo of each earlier copy."""
+    """Links, the earlier photo first.
+
+    `kept_for` has the kept photo of each earlier copy, and `apart` those that curators call none.
+    """
     pairs = candidates(library.fingerprints, first_new).tolist()
     resembles = _screen(library, pairs, workers)
     kept_for = dict(kept_for)
     verdicts: Verdicts = {}
     with progress("compare", len(resembles)) as advance:
-        for wave in _waves(resembles):
+        for families in _rounds(resembles):
             trials = (
-                _trial(library, {rank: resembles[rank] for rank in batch}, kept_for)
-                for batch in _batches(wave, workers.count)
+                _trial(library, {rank: resembles[rank] for rank in batch}, kept_for, apart)
+                for batch in _batches(families, workers.count)
             )
             for judged, dropped in workers.map(judge_all, trials):
                 verdicts |= judged
@@ -51,7 +58,7 @@ def _screen(library: Library, pairs: list[list[int]], workers: Workers) -> dict[
     """The earlier photos that each new one may be linked to."""
     batches = (pairs[at : at + _SCREENED_AT_ONCE] for at in range(0, len(pairs), _SCREENED_AT_ONCE))
     jobs = (
-        (batch, {rank: library.facts(rank) for rank in set(chain(*batch))}) for batch in batches
+        (batch, {rank: library.outline(rank) for rank in set(chain(*batch))}) for batch in batches
     )
     passed = []
     # Starting the workers takes longer than one batch.
@@ -66,30 +73,33 @@ def _screen(library: Library, pairs: list[list[int]], workers: Workers) -> dict[
     return resembles
 
 
-def _waves(resembles: Mapping[int, list[int]]) -> list[list[list[int]]]:
-    """Waves of families. A photo needs to know which of those that it resembles are kept.
+def _rounds(resembles: Mapping[int, list[int]]) -> list[list[list[int]]]:
+    """The photos to judge in each round, as families: new photos that resemble one another.
 
-    So a small family is judged in one go, which also decodes each of its photos once. In a large
-    one, as of a fixed camera's frames, each photo comes alone, a wave after those it resembles.
+    A photo needs to know which of those that it resembles are kept. So a small family is judged in
+    one go, which also decodes each of its photos once. In a large one, as of a fixed camera's
+    frames, each photo comes alone, a round after those that it resembles.
     """
     families = DisjointSet(resembles)
     for rank, resembled in resembles.items():
         for earlier in resembles.keys() & resembled:
             families.merge(rank, earlier)
     small = [sorted(family) for family in families.subsets() if len(family) <= _JUDGED_AT_ONCE]
-    waves = defaultdict(list, {1: small})
+    rounds = defaultdict(list, {1: small})
     depths: dict[int, int] = {}
     for rank in sorted(resembles.keys() - chain(*small)):
         depths[rank] = 1 + max(depths.get(earlier, 0) for earlier in resembles[rank])
-        waves[depths[rank]].append([rank])
+        rounds[depths[rank]].append([rank])
     # Families that resemble the same photo share a batch, and so its decoding.
-    return [sorted(wave, key=lambda ranks: min(resembles[ranks[0]])) for wave in waves.values()]
+    return [
+        sorted(families, key=lambda ranks: min(resembles[ranks[0]])) for families in rounds.values()
+    ]
 
 
-def _batches(wave: list[list[int]], workers: int) -> Iterator[list[int]]:
-    size = min(_JUDGED_AT_ONCE, sum(map(len, wave)) / workers)
+def _batches(families: list[list[int]], workers: int) -> Iterator[list[int]]:
+    size = min(_JUDGED_AT_ONCE, sum(map(len, families)) / workers)
     batch: list[int] = []
-    for family in wave:
+    for family in families:
         batch += family
         if len(batch) >= size:
             yield batch
@@ -98,11 +108,16 @@ def _batches(wave: list[list[int]], workers: int) -> Iterator[list[int]]:
         yield batch
 
 
-def _trial(library: Library, resembles: dict[int, list[int]], kept_for: Mapping[int, int]) -> Trial:
+def _trial(
+    library: Library,
+    resembles: dict[int, list[int]],
+    kept_for: Mapping[int, int],
+    apart: frozenset[int],
+) -> Trial:
     earlier = set(chain(*resembles.values()))
     dropped = {rank: kept_for[rank] for rank in earlier if rank in kept_for}
     needed = {*resembles, *earlier, *dropped.values()}
-    return Trial(resembles, dropped, {rank: library.photo(rank) for rank in needed})
+    return Trial(resembles, dropped, apart & needed, {rank: library.photo(rank) for rank in needed})
 
 
 def _links(verdicts: Verdicts, kept_for: Mapping[int, int]) -> Iterator[tuple[int, int, Relation]]:

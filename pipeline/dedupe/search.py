@@ -12,8 +12,8 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 from scipy.spatial import KDTree
 
-from pipeline.dedupe.fingerprint import SAME_SKETCH, distance
-from pipeline.dedupe.key_points import MIRROR, MOST_POINTS
+from pipeline.photos.fingerprint import SAME_SKETCH, distance
+from pipeline.photos.key_points import MIRROR, MOST_POINTS
 
 Hits = tuple[np.ndarray, np.ndarray]  # Packed pairs of photos, and their votes.
 

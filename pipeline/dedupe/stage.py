@@ -4,19 +4,21 @@ from collections import Counter
 
 import pandas as pd
 
-from pipeline.assemble.copies import choose_copies, keeping_order
-from pipeline.assemble.flags import BLANK_SPREAD
+from pipeline.dataset.copies import choose_copies, keeping_order
+from pipeline.dataset.decisions import read_decisions, set_apart
+from pipeline.dataset.links import Link, LinkWriter, Relation, read_links
+from pipeline.dataset.manifest import last_passed, one_row_a_photo
 from pipeline.dedupe.library import Library
-from pipeline.dedupe.links import Ledger, Link, Relation, read_links
 from pipeline.dedupe.matching import match
 from pipeline.errors import PestlineError
-from pipeline.memory import Memory
 from pipeline.params import WorkersParams
+from pipeline.photos.flags import BLANK_SPREAD
 from pipeline.progress import log
-from pipeline.store import Store
-from pipeline.versions.formats import stage_version
+from pipeline.store.index import Store
 from pipeline.workers import Workers
-from pipeline.workspace import Workspace
+from pipeline.workspace.outputs import OutputWriter, verify_output
+from pipeline.workspace.paths import Workspace
+from pipeline.workspace.stage_versions import stage_version
 
 
 def run(workspace: Workspace) -> None:
@@ -25,14 +27,14 @@ def run(workspace: Workspace) -> None:
 
 
 def dedupe(workspace: Workspace, workers: Workers) -> None:
-    Memory(workspace, workspace.store)
+    verify_output(workspace, workspace.store)
     store = Store(workspace.store)
-    ledger = Ledger(Memory(workspace, workspace.links), stage_version("dedupe"))
+    writer = LinkWriter(OutputWriter(workspace, workspace.links), stage_version("dedupe"))
     ranked = keeping_order(store.photos[store.photos.spread >= BLANK_SPREAD]).index
-    is_matched = ranked.isin(ledger.matched)
+    is_matched = ranked.isin(writer.matched)
     old, new = ranked[is_matched], ranked[~is_matched]
     links = _match(workspace, store, old, new, workers) if len(new) else []
-    ledger.add(new, links)
+    writer.add(new, links)
     counts = Counter(link.relation for link in links)
     log.info(
         "dedupe: matched %s new photos: %s pairs of copies, %s of relatives",
@@ -46,10 +48,11 @@ def _match(
     if not store.photos.fingerprinted.eq(True).all():
         raise PestlineError("`ingest` has yet to fingerprint some photos: run `pestline run`.")
     library = Library(store, old.append(new))
-    earlier = read_links(workspace.links)
-    copies = earlier[earlier.relation == Relation.COPY]
-    pairs = zip(copies.a.tolist(), copies.b.tolist(), strict=True)
-    copy_of = choose_copies(old.tolist(), pairs, never_dropped=(), earlier_copy_of={})
-    kept_for = {library.ranks[copy]: library.ranks[kept] for copy, kept in copy_of.items()}
-    found = match(library, len(old), kept_for, workers)
+    verify_output(workspace, workspace.gate)
+    decisions, earlier = read_decisions(workspace), one_row_a_photo(last_passed(workspace))
+    copy_of = choose_copies(store.photos.loc[old], read_links(workspace.links), decisions, earlier)
+    ranks = library.ranks
+    kept_for = {ranks[copy]: ranks[kept] for copy, kept in copy_of.items()}
+    apart = frozenset(ranks[photo] for photo in set_apart(decisions) if photo in ranks)
+    found = match(library, len(old), kept_for, apart, workers)
     return [Link(library.ids[a], library.ids[b], relation) for a, b, relation in found]

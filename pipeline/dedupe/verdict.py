@@ -3,7 +3,7 @@
 from enum import Enum, auto
 
 from pipeline.dedupe.changes import Change
-from pipeline.dedupe.comparison import Comparison, Facts, Framing, Photo, compare, frame
+from pipeline.dedupe.comparison import Comparison, Framing, Matchable, Outline, compare, frame
 
 # How many times photos are shrunk. The first look still shows an insect of 30 pixels.
 _FIRST_LOOK = 3.2
@@ -34,15 +34,15 @@ class Verdict(Enum):
     UNRELATED = auto()
 
 
-def may_be_linked(earlier: Facts, later: Facts) -> bool:
+def may_be_linked(earlier: Outline, later: Outline) -> bool:
     """Rules most candidates out without a pixel, which is far cheaper than `judge`."""
     framed = frame(earlier, later)
     return framed is not None and not _are_timed_frames(framed[1])
 
 
-def judge(earlier: Photo, later: Photo) -> Verdict:
+def judge(earlier: Matchable, later: Matchable) -> Verdict:
     """A copy is `later`, which would be dropped for `earlier`."""
-    framed = frame(earlier.facts, later.facts)
+    framed = frame(earlier.outline, later.outline)
     if framed is None or _are_timed_frames(framed[1]):
         return Verdict.UNRELATED
     transform, framing = framed

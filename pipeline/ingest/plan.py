@@ -9,12 +9,12 @@ import pandas as pd
 
 from pipeline.errors import PestlineError
 from pipeline.ingest.reader import Fetched, Item, Reader
-from pipeline.ingest.records import Kind, printable
 from pipeline.limits import MAX_ARCHIVE_BYTES, MAX_FILE_BYTES, too_many_bytes
 from pipeline.progress import log
 from pipeline.sources.archives import ArchiveError, Member, members
+from pipeline.sources.entries import ChangedError, Entry
 from pipeline.sources.layout import is_archive, litter
-from pipeline.sources.locations import ChangedError, Entry
+from pipeline.store.records import Kind, printable
 from pipeline.workers import Workers
 
 # A worker holds a batch in memory, and waits for the network once for each.

@@ -7,18 +7,19 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from pipeline.dedupe.fingerprint import fingerprint
-from pipeline.ingest.measures import measure
-from pipeline.ingest.pixels import encode, preview
-from pipeline.ingest.records import Kind, PhotoFacts, Record
-from pipeline.params import IngestParams, Source
-from pipeline.photo import NotAPhotoError, UnreadablePhotoError, at_most, decode
+from pipeline.formats.spreadsheet import TableError
+from pipeline.params import IngestParams
+from pipeline.photos.decode import NotAPhotoError, UnreadablePhotoError, at_most, decode
+from pipeline.photos.fingerprint import fingerprint
+from pipeline.photos.measures import measure
+from pipeline.photos.pixels import encode, preview
+from pipeline.photos.stored import StoredPhoto
 from pipeline.sources import ip102
+from pipeline.sources.entries import ChangedError, Entry, Location
 from pipeline.sources.label_tables import NotALabelTableError, is_label_table, read_label_table
 from pipeline.sources.layout import is_archive
-from pipeline.sources.locations import ChangedError, Entry, Location
-from pipeline.spreadsheet import TableError
-from pipeline.stored import StoredPhoto
+from pipeline.sources.params import Source
+from pipeline.store.records import FileRecord, Kind, PhotoFacts
 
 _FETCHING_THREADS = 16
 # A file with another ending that is no photo is not a damaged photo, but something else.
@@ -35,7 +36,7 @@ class Fetched:
 
 
 # A file still to fetch, one taken out of an archive, or one that needs no reading.
-Item = Entry | Fetched | Record
+Item = Entry | Fetched | FileRecord
 
 
 @dataclass(frozen=True)
@@ -53,10 +54,10 @@ class Reader:
             return f"{self._photo_recipe} {self._table_recipe}"
         return self._table_recipe if self._is_table(key) else self._photo_recipe
 
-    def record(self, entry: Entry, kind: Kind, reason: str | None = None) -> Record:
-        return Record(self.name, entry, self.recipe(entry.key), kind, reason)
+    def record(self, entry: Entry, kind: Kind, reason: str | None = None) -> FileRecord:
+        return FileRecord(self.name, entry, self.recipe(entry.key), kind, reason)
 
-    def read_all(self, items: Iterable[Item]) -> list[Record]:
+    def read_all(self, items: Iterable[Item]) -> list[FileRecord]:
         """Fetches ahead in threads, so that decoding never waits for the network."""
         with ThreadPoolExecutor(_FETCHING_THREADS) as threads:
             return [
@@ -76,13 +77,13 @@ class Reader:
     def _is_table(self, key: str) -> bool:
         return ip102.is_ip102_table(key) if self.source.kind == "ip102" else is_label_table(key)
 
-    def _fetch(self, item: Item) -> Fetched | Record | None:
+    def _fetch(self, item: Item) -> Fetched | FileRecord | None:
         try:
             return Fetched(item, self.location.read(item)) if isinstance(item, Entry) else item
         except ChangedError:
             return None
 
-    def _read(self, file: Fetched) -> Record:
+    def _read(self, file: Fetched) -> FileRecord:
         try:
             record = self._photo(file)
         except UnreadablePhotoError as error:
@@ -95,14 +96,14 @@ class Reader:
                 record = self.record(file.entry, Kind.UNREADABLE, str(error))
         return replace(record, id=hashlib.sha256(file.data).hexdigest())
 
-    def _photo(self, file: Fetched) -> Record:
+    def _photo(self, file: Fetched) -> FileRecord:
         photo = decode(file.data, self.params.size)
         jpeg, size, box = encode(photo.image, self.params)
         small = preview(photo.image)
         facts = PhotoFacts(
             photo.width, photo.height, photo.taken, photo.camera, *size, *box, **measure(small)
         )
-        return Record(
+        return FileRecord(
             self.name,
             file.entry,
             self._photo_recipe,
@@ -112,7 +113,7 @@ class Reader:
             fingerprint=fingerprint(small).tobytes(),
         )
 
-    def _table(self, file: Fetched) -> Record:
+    def _table(self, file: Fetched) -> FileRecord:
         try:
             if self.source.kind == "ip102":
                 claims = ip102.read_ip102_table(file.entry.key, file.data)
@@ -129,18 +130,18 @@ def photo_recipe(params: IngestParams, version: int) -> str:
     return f"{version} {params.size} {params.resize} {params.jpeg_quality}"
 
 
-def read_batch(batch: tuple[Reader, list[Item]]) -> list[Record]:
+def read_batch(batch: tuple[Reader, list[Item]]) -> list[FileRecord]:
     reader, items = batch
     return reader.read_all(items)
 
 
-def redo_batch(batch: tuple[IngestParams, str, list[Record]]) -> list[Record]:
+def redo_batch(batch: tuple[IngestParams, str, list[FileRecord]]) -> list[FileRecord]:
     """Fingerprint stored photos, and bring those of another recipe to today's size."""
     params, recipe, records = batch
     return [_redo(record, record.photo, params, recipe) for record in records if record.photo]
 
 
-def _redo(record: Record, facts: PhotoFacts, params: IngestParams, recipe: str) -> Record:
+def _redo(record: FileRecord, facts: PhotoFacts, params: IngestParams, recipe: str) -> FileRecord:
     box = facts.left, facts.top, facts.right, facts.bottom
     image = StoredPhoto(record.data or b"", box).content()
     own_size = max(facts.original_width, facts.original_height)

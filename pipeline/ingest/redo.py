@@ -8,11 +8,12 @@ import pandas as pd
 
 from pipeline.ingest.plan import BATCH_FILES
 from pipeline.ingest.reader import redo_batch
-from pipeline.ingest.records import Kind, PhotoFacts, Record
 from pipeline.params import IngestParams
 from pipeline.progress import progress
-from pipeline.sources.locations import Entry
-from pipeline.store import Store, StoreWriter
+from pipeline.sources.entries import Entry
+from pipeline.store.index import Store
+from pipeline.store.records import FileRecord, Kind, PhotoFacts
+from pipeline.store.writer import StoreWriter
 from pipeline.workers import Workers
 
 
@@ -32,7 +33,7 @@ def redo_from_pixels(
     rows = pd.concat([stale.reset_index(), first_hand]).drop_duplicates("id", keep="last")
     rows = rows.sort_values(["shard", "offset"])
 
-    def batches() -> Iterator[tuple[IngestParams, str, list[Record]]]:
+    def batches() -> Iterator[tuple[IngestParams, str, list[FileRecord]]]:
         for start in range(0, len(rows), BATCH_FILES):
             batch = rows.iloc[start : start + BATCH_FILES].itertuples()
             yield params, recipe, [_stored_record(store, row) for row in batch]
@@ -43,12 +44,12 @@ def redo_from_pixels(
             advance(len(records))
 
 
-def _stored_record(store: Store, row: Any) -> Record:
+def _stored_record(store: Store, row: Any) -> FileRecord:
     values = {field.name: getattr(row, field.name) for field in fields(PhotoFacts)}
     facts: dict[str, Any] = {name: None if pd.isna(v) else v for name, v in values.items()}
     for name in ("original_width", "original_height", "left", "top", "right", "bottom"):
         facts[name] = int(facts[name])
-    return Record(
+    return FileRecord(
         row.source,
         Entry(row.key, row.etag, row.size),
         row.recipe,

@@ -7,17 +7,20 @@ from itertools import chain
 from pipeline.errors import PestlineError
 from pipeline.ingest.plan import Plan
 from pipeline.ingest.reader import Item, Reader, photo_recipe, read_batch
-from pipeline.ingest.records import Kind, Record
 from pipeline.ingest.redo import outdated, redo_from_pixels
-from pipeline.memory import Memory
-from pipeline.params import IngestParams, Source, Sources, WorkersParams
+from pipeline.params import IngestParams, WorkersParams
 from pipeline.progress import log, progress
+from pipeline.sources.entries import Entry
 from pipeline.sources.layout import is_archive
-from pipeline.sources.locations import Entry, locate
-from pipeline.store import Store, StoreWriter
-from pipeline.versions.formats import stage_version
+from pipeline.sources.locations import locate
+from pipeline.sources.params import Source, Sources
+from pipeline.store.index import Store
+from pipeline.store.records import FileRecord, Kind
+from pipeline.store.writer import StoreWriter
 from pipeline.workers import WorkerDiedError, Workers
-from pipeline.workspace import Workspace
+from pipeline.workspace.outputs import OutputWriter
+from pipeline.workspace.paths import Workspace
+from pipeline.workspace.stage_versions import stage_version
 
 
 def run(workspace: Workspace) -> None:
@@ -29,7 +32,7 @@ def run(workspace: Workspace) -> None:
 def ingest(
     workspace: Workspace, sources: dict[str, Source], params: IngestParams, workers: Workers
 ) -> None:
-    memory, store = Memory(workspace, workspace.store), Store(workspace.store)
+    output, store = OutputWriter(workspace, workspace.store), Store(workspace.store)
     version = stage_version("ingest")
     # Every source is listed first, so that one that fails stops the run before any work.
     plans = [
@@ -40,7 +43,7 @@ def ingest(
         raise PestlineError(
             "No source has any files: upload some photos, or correct `sources` in params.yaml."
         )
-    writer = StoreWriter(memory, store)
+    writer = StoreWriter(output, store)
     read = _read_pending(plans, workspace, writer, workers)
 
     recipe = photo_recipe(params, version)
@@ -69,7 +72,7 @@ def _read_pending(
     return read
 
 
-def _one_by_one(workers: Workers, batch: tuple[Reader, list[Item]]) -> list[Record]:
+def _one_by_one(workers: Workers, batch: tuple[Reader, list[Item]]) -> list[FileRecord]:
     """Find the file that crashes a decoder, so that it cannot stop every night from now on."""
     reader, items = batch
     records = []

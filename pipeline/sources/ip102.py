@@ -2,10 +2,10 @@
 
 import re
 
+from pipeline.dataset.taxonomy import class_key
 from pipeline.errors import PestlineError
+from pipeline.formats.spreadsheet import TableError, as_text
 from pipeline.sources.label_tables import Claim
-from pipeline.spreadsheet import TableError, as_text
-from pipeline.taxonomy import class_key
 
 LICENCE = "IP102 (Wu, Zhan, Lai, Cheng and Yang, CVPR 2019): free for academic use only"
 CLASSES = "classes.txt"

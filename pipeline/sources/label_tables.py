@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from dateutil import parser
 
-from pipeline.spreadsheet import NoHeaderError, Row, TableError, read_table
+from pipeline.formats.spreadsheet import NoHeaderError, Row, TableError, read_table
 
 _HEADERS = {
     "file": ["file", "file name", "file path", "image", "image name", "photo", "key", "path"],

@@ -16,7 +16,7 @@ from botocore import exceptions as aws
 from botocore.config import Config
 
 from pipeline.errors import PassingError, PestlineError
-from pipeline.sources.locations import ChangedError, Entry
+from pipeline.sources.entries import ChangedError, Entry
 
 _ATTEMPTS = 5
 _CHUNK = 2**20

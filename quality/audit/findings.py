@@ -5,9 +5,9 @@ from functools import cached_property
 
 import pandas as pd
 
-from pipeline.leak import Leak, leak
-from pipeline.manifest import Status
-from pipeline.spreadsheet import write_table
+from pipeline.dataset.leak import Leak, leak
+from pipeline.dataset.manifest import Status
+from pipeline.formats.spreadsheet import write_table
 
 _COLUMNS = ["file", "status", "reason", "label", "split", "copy_of", "group", "flags", "in_train"]
 

@@ -5,9 +5,9 @@ from pathlib import Path
 import pandas as pd
 
 from pipeline.errors import PestlineError
-from pipeline.params import Source
 from pipeline.sources import ip102
 from pipeline.sources.layout import is_archive, litter
+from pipeline.sources.params import Source
 
 _SPLIT_NAMES = {
     "train": ("train", "training"),

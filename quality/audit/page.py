@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from pipeline.manifest import Status
-from pipeline.store import Store
+from pipeline.dataset.manifest import Status
+from pipeline.store.index import Store
 from quality.audit.findings import Findings
 from quality.pages.render import render, thumbnail
 

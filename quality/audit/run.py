@@ -4,14 +4,14 @@ import tempfile
 from pathlib import Path
 
 from pipeline.assemble.stage import assemble
+from pipeline.dataset.manifest import Status
 from pipeline.dedupe.stage import dedupe
 from pipeline.errors import PestlineError
 from pipeline.ingest.stage import ingest
-from pipeline.manifest import Status
 from pipeline.params import DatasetParams, IngestParams, WorkersParams
-from pipeline.store import Store
+from pipeline.store.index import Store
 from pipeline.workers import Workers
-from pipeline.workspace import Workspace
+from pipeline.workspace.paths import Workspace
 from quality.audit.findings import Findings
 from quality.audit.folder import given_splits, recognise
 from quality.audit.page import audit_page

@@ -1,1 +1,1 @@
-"""The Great Expectations gate: what it looks at, what it expects, and its checkpoint."""
+"""The `validate` stage, a Great Expectations gate: what it looks at, and what it expects."""

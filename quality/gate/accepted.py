@@ -4,10 +4,10 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
+from pipeline.dataset.manifest import Status, read_manifest
 from pipeline.errors import PestlineError
-from pipeline.manifest import Status, read_manifest
-from pipeline.versions.lock import hold
-from pipeline.workspace import Workspace
+from pipeline.workspace.lock import hold
+from pipeline.workspace.paths import Workspace
 
 
 class _Accepted(BaseModel):

@@ -14,7 +14,7 @@ from great_expectations.data_context.types.base import (
     ProgressBarsConfig,
 )
 
-from pipeline.gate_result import Check
+from pipeline.dataset.gate_result import Check
 from quality.gate.data_docs import publish
 from quality.gate.rules import Rule
 

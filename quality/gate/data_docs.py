@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import quote
 
-from pipeline.gate_result import Check
+from pipeline.dataset.gate_result import Check
 from quality.gate.rules import Rule
 from quality.pages.render import render
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import great_expectations.expectations as gxe
 
-from pipeline.manifest import SPLITS
+from pipeline.dataset.manifest import SPLITS
 from pipeline.params import DatasetParams, IngestParams
-from quality.params import ValidateParams
+from quality.gate.params import ValidateParams
 
 _REBUILD = "make the manifest again with `dvc repro --force --single-item assemble`"
 

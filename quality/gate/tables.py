@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 import pandas as pd
 
-from pipeline.manifest import SPLITS, Status, class_counts, included, released_classes
-from pipeline.taxonomy import Taxonomy
+from pipeline.dataset.manifest import SPLITS, Status, class_counts, included, released_classes
+from pipeline.dataset.taxonomy import Taxonomy
 
 _FEWEST_FOR_A_JUMP = 5  # One broken file among three is no trend.
 

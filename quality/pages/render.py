@@ -7,7 +7,7 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from pipeline.stored import PhotoPlace
+from pipeline.store.places import PhotoPlace
 
 _TEMPLATES = Environment(
     loader=FileSystemLoader(Path(__file__).parent),

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from pipeline.runs import Run
+from pipeline.dataset.promotion import Promotion
+from pipeline.workspace.runs import Run
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,8 @@ class Advice:
 
 def advise(run: Run, has_remote: bool, facts: Mapping[str, Any]) -> Advice:
     """A fact is None where it could not be had."""
-    gate, arrivals, promotion = facts["gate"], facts["arrivals"], facts["promotion"]
+    gate, arrivals = facts["gate"], facts["arrivals"]
+    promotion: Promotion | None = facts["promotion"]
     failures = [step.error for step in run.steps.values() if step.error]
     warnings = [check.sentence for check in gate.warnings] if gate else []
     warnings += [f"{key}: {reason}. Upload it corrected." for key, reason in facts["tables"] or ()]
@@ -26,15 +28,11 @@ def advise(run: Run, has_remote: bool, facts: Mapping[str, Any]) -> Advice:
         if days > facts["silent_days"]:
             warnings.append(f"Nothing has arrived for {days} days: check the devices' uploads.")
     promote = run.steps.get("promote")
-    if promotion and (promotion["rollback"] or (promote and promote.ran and _lost(promotion))):
-        warnings.append(f"The new model was not promoted. {promotion['reason']}")
+    if promotion and (promotion.rollback or (promote and promote.ran and promotion.is_refusal)):
+        warnings.append(f"The new model was not promoted. {promotion.reason}")
     if facts["data"] and not has_remote:
         warnings.append(
             "There is no DVC remote, so the releases are on this disk only: add one with "
             "`dvc remote add --default storage s3://bucket/prefix`, then `dvc push --all-tags`."
         )
     return Advice(failures, warnings)
-
-
-def _lost(promotion: Mapping[str, Any]) -> bool:
-    return not promotion["promoted"] and promotion["comparison"] is not None

@@ -1,38 +1,38 @@
 """Writes the morning report: is anything wrong, and what should I do?"""
 
-import json
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from pyarrow import ArrowException
 
+from pipeline.dataset.evaluation import Evaluation
+from pipeline.dataset.gate_result import GateResult
+from pipeline.dataset.manifest import read_manifest
+from pipeline.dataset.promotion import Promotion
 from pipeline.errors import PestlineError
-from pipeline.gate_result import GateResult
-from pipeline.manifest import read_manifest
 from pipeline.params import DatasetParams
-from pipeline.runs import Run
-from pipeline.store import Store
-from pipeline.versions.dvc import has_remote
-from pipeline.versions.history import latest, releases
-from pipeline.workspace import Workspace
-from quality.devices import device_health
+from pipeline.releases.history import latest, releases
+from pipeline.store.index import Store
+from pipeline.workspace.paths import Workspace
+from pipeline.workspace.runs import Run
+from quality.gate.devices import device_health
+from quality.gate.params import ValidateParams
 from quality.pages.render import render
-from quality.params import ValidateParams
 from quality.report import sections
 from quality.report.advice import advise
+from quality.review.sizes import QueueSizes
 
 
-def write_report(workspace: Workspace) -> None:
+def write_report(workspace: Workspace, has_remote: bool) -> None:
     run, store = Run.load(workspace) or Run(), Store(workspace.store)
     manifest = _if_possible(lambda: read_manifest(workspace.manifest))
     parts: dict[str, Callable[[], Any]] = {
         "data": lambda: latest(workspace, "data"),
         "models": lambda: releases(workspace, "model"),
         "gate": lambda: GateResult.load(workspace),
-        "evaluation": lambda: _json(workspace.evaluation),
-        "promotion": lambda: _json(workspace.promotion),
-        "review": lambda: _json(workspace.queue_sizes),
+        "evaluation": lambda: Evaluation.find(workspace.evaluation),
+        "promotion": lambda: Promotion.find(workspace.promotion),
+        "review": lambda: QueueSizes.find(workspace.queue_sizes),
         "minimum": lambda: DatasetParams.load(workspace).min_per_class,
         "silent_days": lambda: ValidateParams.load(workspace).silent_days,
         "last_arrival": lambda: sections.last_arrival(store),
@@ -48,7 +48,7 @@ def write_report(workspace: Workspace) -> None:
     facts = dict.fromkeys(from_manifest)
     for name, part in (parts if manifest is None else parts | from_manifest).items():
         facts[name] = _if_possible(part)
-    advice = advise(run, has_remote(workspace), facts)
+    advice = advise(run, has_remote, facts)
     page = render("report.html", name=workspace.root.name, run=run, advice=advice, **facts)
     workspace.write(workspace.run_reports / f"{run.started:%Y-%m-%dT%H-%M-%SZ}.html", page)
     workspace.write(workspace.latest_report, page)
@@ -60,7 +60,3 @@ def _if_possible(part: Callable[[], Any]) -> Any:
         return part()
     except (PestlineError, OSError, ValueError, ArrowException):
         return None
-
-
-def _json(path: Path) -> Any:
-    return json.loads(path.read_bytes())

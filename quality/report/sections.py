@@ -5,12 +5,12 @@ from datetime import UTC, datetime
 
 import pandas as pd
 
-from pipeline.ingest.records import Kind
-from pipeline.leak import Leak, leak
-from pipeline.manifest import Status, class_counts, one_row_a_photo
-from pipeline.runs import Run
+from pipeline.dataset.leak import Leak, leak
+from pipeline.dataset.manifest import Status, class_counts, one_row_a_photo
 from pipeline.sources.label_tables import is_label_table
-from pipeline.store import Store
+from pipeline.store.index import Store
+from pipeline.store.records import Kind
+from pipeline.workspace.runs import Run
 from quality.pages.render import thumbnail
 
 _EXAMPLES = 6

@@ -9,11 +9,11 @@ import fiftyone as fo
 import fiftyone.brain as brain
 import pandas as pd
 
-from pipeline.predictions import Predictions
-from pipeline.store import Store
-from pipeline.workspace import Workspace
-from quality.review.ledger import Ledger
-from quality.review.mirror import dataset_name
+from pipeline.dataset.predictions import Predictions
+from pipeline.store.index import Store
+from pipeline.workspace.paths import Workspace
+from quality.review.curated import Curated
+from quality.review.documents import dataset_name
 from quality.review.queues import SHOWN_CASES, WORK, Queue, size, vectors
 from quality.review.ranking import plane
 
@@ -78,7 +78,7 @@ def open_dataset(workspace: Workspace) -> fo.Dataset:
 def publish(
     workspace: Workspace,
     dataset: fo.Dataset,
-    ledger: Ledger,
+    curated: Curated,
     queues: dict[Queue, pd.DataFrame],
     predictions: Predictions | None,
 ) -> None:
@@ -93,7 +93,7 @@ def publish(
     for queue in WORK:
         description = f"{size(queues[queue]):,} to review. {queue.advice}"
         dataset.update_saved_view_info(queue.title, {"description": description})
-    dataset.default_classes = ledger.classes
+    dataset.default_classes = curated.classes
     dataset.info["sizes"] = {queue.title: size(queues[queue]) for queue in WORK}
     dataset.save()
     _offer_editor(dataset)

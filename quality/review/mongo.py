@@ -15,8 +15,8 @@ from pathlib import Path
 import psutil
 
 from pipeline.errors import PestlineError
-from pipeline.versions.lock import file_lock
-from pipeline.workspace import Workspace
+from pipeline.workspace.lock import file_lock
+from pipeline.workspace.paths import Workspace
 
 LOOPBACK = "127.0.0.1"
 URI_VARIABLE = "FIFTYONE_DATABASE_URI"

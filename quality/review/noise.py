@@ -3,33 +3,25 @@
 The other queues show what the model doubts, so what is found there says nothing of the rest.
 """
 
-from typing import TypedDict
-
-from pipeline.decisions import Action
-from quality.review.ledger import Ledger
+from pipeline.dataset.decisions import Action
+from quality.review.curated import Curated
 from quality.review.queues import Queue
+from quality.review.sizes import LabelNoise
 
 
-class LabelNoise(TypedDict):
-    reviewed: int
-    wrong: int
-    low: float  # The 95% interval of the share that is wrong.
-    high: float
-
-
-def label_noise(ledger: Ledger) -> LabelNoise | None:
+def label_noise(curated: Curated) -> LabelNoise | None:
     """A spot check counts as wrong if the photo is now rejected, or has another label."""
-    firsts = {d.id: d for d in reversed(ledger.standing) if d.queue == Queue.SPOT_CHECK.title}
-    checks = [first for first in firsts.values() if ledger.kept(first.id) in ledger.settled]
+    firsts = {d.id: d for d in reversed(curated.standing) if d.queue == Queue.SPOT_CHECK.title}
+    checks = [first for first in firsts.values() if curated.kept(first.id) in curated.done]
     if not checks:
         return None
     from scipy.stats import binomtest
 
     wrong = sum(
-        ledger.kept(first.id) in ledger.verdicts.rejected_by
+        curated.kept(first.id) in curated.settled.rejected_by
         or (
             first.action != Action.REJECT
-            and ledger.label(first.id) != ledger.class_name(first.earlier or "")
+            and curated.label(first.id) != curated.class_name(first.earlier or "")
         )
         for first in checks
     )

@@ -7,10 +7,10 @@ from typing import Any
 from fiftyone.operators import ExecutionContext, Panel, PanelConfig, types
 from fiftyone.server.app import app
 
-from pipeline.decisions import Action, Decision
+from pipeline.dataset.decisions import Action, Decision
 from pipeline.errors import PestlineError
+from quality.review.curated import tally
 from quality.review.dataset import PANEL
-from quality.review.ledger import tally
 from quality.review.queues import SHOWN_CASES, Queue
 from quality.review.session import Session
 

@@ -11,11 +11,11 @@ from importlib.util import find_spec
 import numpy as np
 import pandas as pd
 
-from pipeline.manifest import Status
-from pipeline.predictions import Predictions
-from pipeline.workspace import Workspace
+from pipeline.dataset.manifest import Status
+from pipeline.dataset.predictions import Predictions
+from pipeline.workspace.paths import Workspace
 from quality.review import ranking
-from quality.review.ledger import Ledger
+from quality.review.curated import Curated
 
 SHOWN_CASES = 500  # Of each queue: more than a sitting, and the rest move up each night.
 _SPOT_CHECKS = 50
@@ -85,10 +85,10 @@ def read_predictions(workspace: Workspace) -> Predictions | None:
     return predictions if predictions and predictions.classes else None
 
 
-def build_queues(ledger: Ledger, predictions: Predictions | None) -> dict[Queue, pd.DataFrame]:
+def build_queues(curated: Curated, predictions: Predictions | None) -> dict[Queue, pd.DataFrame]:
     """Whole and in order. `predictions` may be older than the manifest, whose labels count."""
-    photos, spot_checks = _photos(ledger, predictions)
-    undecided = photos[~photos.kept.isin(ledger.settled)]
+    photos, spot_checks = _photos(curated, predictions)
+    undecided = photos[~photos.kept.isin(curated.done)]
     by_status = {status: undecided[undecided.status == status] for status in Status}
     unlabelled, included = by_status[Status.UNLABELLED], by_status[Status.INCLUDED]
     held_out = photos[(photos.status == Status.INCLUDED) & (photos.split != "train")]
@@ -96,24 +96,24 @@ def build_queues(ledger: Ledger, predictions: Predictions | None) -> dict[Queue,
     rejected = by_status[Status.REJECTED]
     train = included[included.split == "train"]
     return {
-        Queue.MISCLASSIFIED: _misclassified(scored[~scored.kept.isin(ledger.settled)]),
+        Queue.MISCLASSIFIED: _misclassified(scored[~scored.kept.isin(curated.done)]),
         Queue.WRONG_LABELS: _one_a_group(_wrong_labels(train, predictions)),
-        Queue.CONFLICTS: _conflicts(by_status[Status.CONFLICT], ledger.manifest, photos),
+        Queue.CONFLICTS: _conflicts(by_status[Status.CONFLICT], curated.manifest, photos),
         Queue.UNLABELLED: _worth_labelling(unlabelled[~unlabelled.unknown], predictions),
         Queue.NEW_SPECIES: _worth_labelling(unlabelled[unlabelled.unknown], predictions),
         Queue.WAITING: _waiting(by_status[Status.WAITING]),
         Queue.COPIES: _copies(by_status[Status.COPY], photos),
-        Queue.REJECTED: _one_a_group(rejected[~rejected.kept.isin(ledger.verdicts.restored)]),
+        Queue.REJECTED: _one_a_group(rejected[~rejected.kept.isin(curated.settled.restored)]),
         Queue.SPOT_CHECK: _one_a_group(photos.loc[spot_checks]),
-        Queue.DECIDED: _each(photos, (decision.id for decision in reversed(ledger.standing))),
+        Queue.DECIDED: _each(photos, (decision.id for decision in reversed(curated.standing))),
         Queue.SCORED: _each(photos, scored.index[:_SCORED_PHOTOS]).assign(case=0),
     }
 
 
-def similar(photo: str, ledger: Ledger, predictions: Predictions) -> pd.DataFrame:
+def similar(photo: str, curated: Curated, predictions: Predictions) -> pd.DataFrame:
     """The photo and its look-alikes. Empty if the model has not seen it."""
-    photos, _ = _photos(ledger, predictions)
-    rows = np.flatnonzero(predictions.rows.id == ledger.kept(photo))
+    photos, _ = _photos(curated, predictions)
+    rows = np.flatnonzero(predictions.rows.id == curated.kept(photo))
     if not len(rows):
         return _each(photos, [])
     embeddings = predictions.matrix("embedding")
@@ -125,42 +125,42 @@ def size(tiles: pd.DataFrame) -> int:
     return int(tiles.case.nunique())
 
 
-def is_closed(queue: Queue, subject: str, dropped: bool, ledger: Ledger) -> bool:
+def is_closed(queue: Queue, subject: str, dropped: bool, curated: Curated) -> bool:
     """Whether a decision made since the queues were built has dealt with a tile."""
-    kept = ledger.kept(subject)
+    kept = curated.kept(subject)
     if queue == Queue.REJECTED:
-        return kept in ledger.verdicts.decided
-    return kept in ledger.settled or (dropped and subject in ledger.apart)
+        return kept in curated.settled.decided
+    return kept in curated.done or (dropped and subject in curated.apart)
 
 
-def _photos(ledger: Ledger, predictions: Predictions | None) -> tuple[pd.DataFrame, pd.Index]:
+def _photos(curated: Curated, predictions: Predictions | None) -> tuple[pd.DataFrame, pd.Index]:
     """A tile for each photo, and the open spot checks, of which the model says nothing here.
 
     They are in the order of their ids, which are hashes: at random, but the same each night.
     """
-    photos = ledger.photos.sort_index().rename_axis(None)
-    kept = pd.Series([ledger.kept(photo) for photo in photos.index.tolist()], photos.index, "str")
+    photos = curated.photos.sort_index().rename_axis(None)
+    kept = pd.Series([curated.kept(photo) for photo in photos.index.tolist()], photos.index, "str")
     photos = photos.assign(
         id=photos.index, subject=photos.index, kept=kept, dropped=kept != photos.index
     )
-    spot_checks = _spot_checks(photos, ledger)
+    spot_checks = _spot_checks(photos, curated)
     said = pd.DataFrame(columns=["row", *_MODEL_COLUMNS])
     if predictions is not None:
         said = predictions.rows[_MODEL_COLUMNS].assign(row=range(len(predictions.rows)))
-        names = {name: ledger.class_name(name) for name in predictions.classes}
+        names = {name: curated.class_name(name) for name in predictions.classes}
         said = said.assign(predicted=said.predicted.map(names)).set_axis(predictions.rows.id)
     hidden = photos.index[photos.group.isin(photos.group[spot_checks])]
     photos = photos.join(said.drop(hidden, errors="ignore"))
     return photos.assign(unknown=photos.unknown.eq(True)), spot_checks
 
 
-def _spot_checks(photos: pd.DataFrame, ledger: Ledger) -> pd.Index:
+def _spot_checks(photos: pd.DataFrame, curated: Curated) -> pd.Index:
     """Those that are done keep their places, so that the sample does not refill for ever."""
-    done = {d.id for d in ledger.standing if d.queue == Queue.SPOT_CHECK.title}
+    checked = {d.id for d in curated.standing if d.queue == Queue.SPOT_CHECK.title}
     test = photos[(photos.status == Status.INCLUDED) & (photos.split == "test")]
-    test = test[~test.index.isin(ledger.settled - done)].drop_duplicates("group")
+    test = test[~test.index.isin(curated.done - checked)].drop_duplicates("group")
     sample = test.index[: min(_SPOT_CHECKS, int(np.ceil(len(test) * _SPOT_CHECK_SHARE)))]
-    return sample[~sample.isin(ledger.settled)]
+    return sample[~sample.isin(curated.done)]
 
 
 def _misclassified(scored: pd.DataFrame) -> pd.DataFrame:

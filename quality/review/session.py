@@ -7,15 +7,16 @@ from typing import Self
 
 from filelock import FileLock
 
-from pipeline.decisions import Action, Decision, log_lock, record
+from pipeline.dataset.decisions import Action, Decision, log_lock, record
 from pipeline.errors import PestlineError
 from pipeline.progress import log
-from pipeline.versions.lock import file_lock
-from pipeline.workspace import Workspace
+from pipeline.workspace.lock import file_lock
+from pipeline.workspace.paths import Workspace
 from quality.review import nightly
+from quality.review.curated import Curated, Request
 from quality.review.dataset import open_dataset, publish, replace_tiles
-from quality.review.ledger import Ledger, Request
-from quality.review.mirror import Mirror, Sample, dataset_name, label_in, request
+from quality.review.documents import dataset_name
+from quality.review.mirror import Mirror, Sample
 from quality.review.queues import Queue, build_queues, read_predictions, similar
 
 _SECONDS_BETWEEN_LOOKS = 1
@@ -57,22 +58,22 @@ class Session(AbstractContextManager["Session"]):
         self.mirror.collect(who)
         requests = [_request(sample, action, label) for sample in self._samples(ids)]
         with log_lock(self._workspace):
-            return self._record(Ledger.load(self._workspace).decide(requests, who))
+            return self._record(Curated.load(self._workspace).decide(requests, who))
 
     def undo(self, ids: Sequence[str], who: str) -> list[Decision]:
         """The latest decision on each of these samples or, given none, this curator's last."""
         self.mirror.collect(who)
-        photos = [sample["photo"] for sample in self._samples(ids)] if ids else []
+        photos = [sample.photo for sample in self._samples(ids)] if ids else []
         with log_lock(self._workspace):
-            ledger = Ledger.load(self._workspace)
-            return self._record(ledger.undo(photos, who) if photos else ledger.undo_last(who))
+            curated = Curated.load(self._workspace)
+            return self._record(curated.undo(photos, who) if photos else curated.undo_last(who))
 
     def find_similar(self, ids: Sequence[str]) -> None:
         """Fills the `Similar` view with the look-alikes of the first of these samples."""
-        photo = self._samples(ids[:1])[0]["photo"]
+        photo = self._samples(ids[:1])[0].photo
         predictions = read_predictions(self._workspace)
-        ledger = Ledger.load(self._workspace)
-        if predictions is None or (tiles := similar(photo, ledger, predictions)).empty:
+        curated = Curated.load(self._workspace)
+        if predictions is None or (tiles := similar(photo, curated, predictions)).empty:
             raise PestlineError("no model has looked at this photo yet")
         with self._publishing():
             dataset = open_dataset(self._workspace)
@@ -99,8 +100,10 @@ class Session(AbstractContextManager["Session"]):
             dataset = open_dataset(workspace)
             stamp = nightly.inputs_stamp(workspace)
             if dataset.info.get("inputs") != stamp or not workspace.review_photos.exists():
-                ledger, predictions = Ledger.load(workspace), read_predictions(workspace)
-                publish(workspace, dataset, ledger, build_queues(ledger, predictions), predictions)
+                curated, predictions = Curated.load(workspace), read_predictions(workspace)
+                publish(
+                    workspace, dataset, curated, build_queues(curated, predictions), predictions
+                )
                 dataset.info["inputs"] = stamp
                 dataset.save()
             self.mirror.show_log()
@@ -131,11 +134,11 @@ class Session(AbstractContextManager["Session"]):
 
 def _request(sample: Sample, action: Action, label: str | None) -> Request:
     if action == Action.CONFIRM:
-        label = label_in(sample, "label")
+        label = sample.label
     elif action == Action.RELABEL and not label:
-        if not (label := label_in(sample, "prediction")):
-            raise PestlineError(f"'{sample['key']}' shows no prediction to accept")
+        if not (label := sample.prediction):
+            raise PestlineError(f"'{sample.key}' shows no prediction to accept")
     elif action in (Action.NOT_A_COPY, Action.RESTORE):
         # Either tile of a pair speaks of the dropped photo.
-        sample = sample | {"photo": sample["subject"]}
-    return request(sample, action, label)
+        sample = sample._replace(photo=sample.subject)
+    return sample.request(action, label)

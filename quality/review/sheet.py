@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from pipeline.decisions import Action, Decision, log_lock, record
+from pipeline.dataset.decisions import Action, Decision, log_lock, record
+from pipeline.dataset.taxonomy import closest_class
 from pipeline.errors import PestlineError
-from pipeline.spreadsheet import Row, read_table
-from pipeline.taxonomy import closest_class
-from pipeline.workspace import Workspace
-from quality.review.ledger import Ledger, Request, tally
+from pipeline.formats.spreadsheet import Row, read_table
+from pipeline.workspace.paths import Workspace
+from quality.review.curated import Curated, Request, tally
 from quality.review.nightly import collect
 
 _HEADERS = {
@@ -30,16 +30,16 @@ def decide_from_sheet(workspace: Workspace, path: Path, who: str) -> list[str]:
     """Log the sheet's decisions, and return lines that say what was done."""
     collect(workspace)  # Those edits came first, so this sheet must outrank them.
     with log_lock(workspace):
-        ledger = Ledger.load(workspace)
+        curated = Curated.load(workspace)
         try:
             rows = read_table(_read(path), _HEADERS, [["id", "key"], ["action"]])
-            files = _Files(ledger.manifest)
+            files = _Files(curated.manifest)
             filled = [row for row in rows if row.cells["action"] or row.cells["label"]]
-            decisions = ledger.decide((_request(row, files, ledger) for row in filled), who)
+            decisions = curated.decide((_request(row, files, curated) for row in filled), who)
         except PestlineError as error:
             raise PestlineError(f"{path.name}: {error}. Nothing in it was applied.") from None
         record(workspace, decisions)
-    return _summary(decisions, len(filled) - len(decisions), len(rows) - len(filled), ledger)
+    return _summary(decisions, len(filled) - len(decisions), len(rows) - len(filled), curated)
 
 
 def _read(path: Path) -> bytes:
@@ -88,15 +88,15 @@ class _Files:
         return str(files[0].id)
 
 
-def _request(row: Row, files: _Files, ledger: Ledger) -> Request:
+def _request(row: Row, files: _Files, curated: Curated) -> Request:
     name, written, label = f"row {row.number}", row.cells["action"], row.cells["label"]
     action = _ACTIONS.get(re.sub(r"[\s-]+", "_", written.casefold()))
     if action is None:
         fault = f"the unknown action '{written}'" if written else "a label but no action"
         raise PestlineError(f"{name} has {fault}; write one of {', '.join(_ACTIONS)}")
     photo = files.photo(row, action)
-    current = ledger.label(photo)
-    if action == Action.CONFIRM and label and current not in (None, ledger.class_name(label)):
+    current = curated.label(photo)
+    if action == Action.CONFIRM and label and current not in (None, curated.class_name(label)):
         raise PestlineError(
             f"{name} confirms '{label}', but the photo is labelled '{current}'; "
             "write relabel to change that"
@@ -108,16 +108,16 @@ def _spelling(key: str) -> str:
     return unicodedata.normalize("NFC", key).strip()
 
 
-def _summary(decisions: list[Decision], repeated: int, blank: int, ledger: Ledger) -> list[str]:
+def _summary(decisions: list[Decision], repeated: int, blank: int, curated: Curated) -> list[str]:
     done = tally(decisions)
     lines = [f"Saved: {done}. The next run applies them." if done else "That changes nothing."]
     if repeated:
         lines.append(f"Rows that change nothing: {repeated:,}.")
     if blank:
         lines.append(f"Rows without an action: {blank:,}.")
-    for label in sorted({d.label for d in decisions if d.label} - set(ledger.classes)):
-        close = closest_class(label, ledger.classes)
+    for label in sorted({d.label for d in decisions if d.label} - set(curated.classes)):
+        close = closest_class(label, curated.classes)
         hint = f" If you meant '{close}', correct the sheet and apply it again." if close else ""
-        kind = "a new" if ledger.taxonomy.taxon(label).active else "an inactive"
+        kind = "a new" if curated.taxonomy.taxon(label).active else "an inactive"
         lines.append(f"'{label}' is {kind} class.{hint}")
     return lines

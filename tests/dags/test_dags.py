@@ -8,8 +8,9 @@ from datetime import UTC, datetime
 import httpx
 import psutil
 
-from pestline import night
-from tests.site import BEETLE, HOPPER, Site, free_port, insect, wait_for
+from pestline.night import steps
+from testbed.machine import free_port, wait_for
+from testbed.site import BEETLE, HOPPER, Site, insect
 
 NIGHTLY, RETRAIN = "pestline_nightly", "pestline_retrain"
 
@@ -159,5 +160,5 @@ def test_a_release_that_a_newer_one_has_replaced_is_not_trained_on(trained):
     trained.upload_insects(BEETLE, [30])
     trained.pestline("run", "--until", "validate")
     model = trained.files("models")
-    assert night.scheduled_step(trained.workspace, "train", "a run", "data-v1") is None
+    assert steps.scheduled_step(trained.workspace, "train", "a run", "data-v1") is None
     assert trained.files("models") == model

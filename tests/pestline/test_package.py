@@ -4,10 +4,9 @@ import subprocess
 import sys
 import sysconfig
 import venv
+from collections import Counter
 
-import pytest
-
-from tests.site import CHECKOUT, Site
+from testbed.site import CHECKOUT, Site
 
 
 def test_the_demo_runs_from_a_wheel_installed_elsewhere(tmp_path):
@@ -41,15 +40,22 @@ def test_help_imports_nothing_heavy():
     assert {"numpy", "pandas", "pydantic", "dvc", "torch"}.isdisjoint(modules)
 
 
-@pytest.mark.parametrize(
-    ("package", "forbidden"),
-    [
-        ("pipeline", "pestline|quality|training"),
-        ("quality", "pestline|training"),
-        ("training", "pestline|quality"),
-        ("dags", "pestline|pipeline|quality|training"),
-    ],
-)
-def test_packages_import_only_downwards(package, forbidden):
-    imports = rf"^\s*(from|import) ({forbidden})\b"
-    assert Site(CHECKOUT).command("git", "grep", "-E", imports, package, fails=True).stdout == ""
+def test_the_dags_import_nothing_of_pestlines():
+    imports = r"^\s*(from|import) (pestline|pipeline|quality|training)\b"
+    assert Site(CHECKOUT).command("git", "grep", "-E", imports, "dags", fails=True).stdout == ""
+
+
+def test_no_two_classes_share_a_name():
+    search = [
+        "git",
+        "grep",
+        "-ohE",
+        r"^class [A-Z]\w+",
+        "pestline",
+        "pipeline",
+        "quality",
+        "training",
+    ]
+    names = Counter(Site(CHECKOUT).command(*search).stdout.splitlines())
+    assert len(names) > 100
+    assert [name for name, count in names.items() if count > 1] == []

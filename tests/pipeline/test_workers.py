@@ -1,6 +1,9 @@
 import os
 import signal
+import threading
+import time
 
+import psutil
 import pytest
 
 from pipeline.params import WorkersParams
@@ -34,3 +37,25 @@ def test_a_job_that_always_kills_its_worker_is_singled_out(workers):
     assert list(workers.map(square, jobs, rescue=lambda job: "rescued")) == [4, "rescued", 16]
     with pytest.raises(WorkerDiedError):
         workers.alone(square, (3, None))
+
+
+def die_while_answering(marker):
+    """The first time, it is killed as soon as it starts to hand over its large result."""
+
+    def kill_when_writing():
+        written = psutil.Process().io_counters().write_chars
+        while psutil.Process().io_counters().write_chars == written:
+            pass
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    if not marker.exists():
+        marker.touch()
+        threading.Thread(target=kill_when_writing).start()
+        time.sleep(0.1)
+    return [os.urandom(10**5) for _ in range(500)]
+
+
+def test_a_worker_that_dies_halfway_through_its_result_does_not_hang_the_pool(workers, tmp_path):
+    assert [len(result) for result in workers.map(die_while_answering, [tmp_path / "died"])] == [
+        500
+    ]

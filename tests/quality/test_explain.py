@@ -1,10 +1,10 @@
 import pytest
 from PIL import Image
 
-from pestline.insects import as_jpeg, draw_insect
+from pestline.demo.insects import as_jpeg, draw_insect
 from pipeline.errors import PestlineError
 from quality.explain import explain
-from tests.site import BEETLE, Site, insect
+from testbed.site import BEETLE, Site, insect
 
 
 @pytest.fixture(scope="module")

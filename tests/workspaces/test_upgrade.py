@@ -1,24 +1,33 @@
-"""A workspace of each earlier format opens, whole.
+"""A workspace of each earlier release opens, whole.
 
-`format-1.tar.xz` was written by commit 683a704: synthetic insects, one copy, one decision and two
-releases. Its uploads have since left their source.
+Each archive was written by the release that it is named after, and its uploads have since left
+their source. Both hold synthetic insects, one copy, one decision and two data releases. That of
+0.2.0 also has a label table, and a model on a tiny backbone.
 """
 
+import json
 import tarfile
 from pathlib import Path
 
 import pytest
 
-from pestline.insects import as_jpeg, draw_insect
-from pipeline.store import Store
-from tests.site import BEETLE, MOTH, Site
+from pestline.demo.insects import as_jpeg, draw_insect
+from pipeline.dataset.evaluation import Evaluation
+from pipeline.dataset.promotion import Promotion
+from pipeline.store.index import Store
+from quality.review.sizes import QueueSizes
+from testbed.site import BEETLE, HOPPER, MOTH, Site, insect
+
+
+def unpacked(release, folder):
+    with tarfile.open(Path(__file__).with_name(f"{release}.tar.xz")) as archive:
+        archive.extractall(folder, filter="data")
+    return Site(folder)
 
 
 @pytest.fixture
 def old(tmp_path):
-    with tarfile.open(Path(__file__).with_name("format-1.tar.xz")) as archive:
-        archive.extractall(tmp_path / "old", filter="data")
-    return Site(tmp_path / "old")
+    return unpacked("0.1.0", tmp_path / "old")
 
 
 def test_its_releases_can_be_read_before_any_run(old):
@@ -42,3 +51,31 @@ def test_its_photos_keep_their_pixels_and_fates_and_are_matched_with_new_ones(ol
     assert shards.items() <= old.files("data/store").items()
     assert "Nothing was released" in old.pestline("run", "--until", "validate").stdout
     assert old.tags() == ["data-v1", "data-v2", "data-v3"]
+
+
+def test_one_with_a_model_runs_a_night_predicts_exports_and_rolls_back(tmp_path):
+    site = unpacked("0.2.0", tmp_path / "old")
+    (site.root / "moth.jpg").write_bytes(insect(2, MOTH))
+    before, old_model = site.manifest().set_index("key"), site.files("models/current")
+
+    def predict():
+        return json.loads(site.pestline("predict", "--json", "moth.jpg").stdout)
+
+    answer = predict()
+    assert (answer["label"], answer["confidence"]) == (MOTH, pytest.approx(0.637, abs=0.02))
+    assert Evaluation.find(site.workspace.evaluation).photos == 3
+    assert Promotion.find(site.workspace.promotion).promoted
+    assert QueueSizes.find(site.workspace.queue_sizes).queues["Dropped copies"] == 1
+
+    site.upload_insects(HOPPER, range(10))
+    site.pestline("run")
+    assert site.tags() == ["data-v1", "data-v2", "data-v3", "model-v1", "model-v2"]
+    assert site.manifest().set_index("key").loc[before.index, before.columns].equals(before)
+    assert Evaluation.find(site.workspace.evaluation).current.by_class.keys() >= {BEETLE, MOTH}
+    assert len(predict()["top5"]) == 3
+
+    assert "Wrote 20 photos" in site.pestline("export", "out", "--version", "data-v1").stdout
+
+    site.pestline("rollback")
+    assert site.files("models/current") == old_model
+    assert predict() == answer

@@ -5,13 +5,13 @@ import random
 import pytest
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from benchmarks import dedupe_quality, rice
-from benchmarks.edits import EDITS, recompressed
-from pestline.insects import draw_insect
-from pipeline.dedupe.links import read_links
-from tests import scenes
+from pestline.demo.insects import as_jpeg, draw_insect
+from pipeline.dataset.decisions import Action, Decision, record
+from pipeline.dataset.links import read_links
+from testbed import rice, scenes
+from testbed.edits import EDITS, recompressed
+from testbed.site import BEETLE, HOPPER, MOTH
 from tests.nights import dropped
-from tests.site import BEETLE, HOPPER, MOTH
 
 
 @pytest.mark.parametrize("edit", EDITS, ids=lambda edit: edit.__name__)
@@ -53,6 +53,18 @@ def test_a_larger_copy_on_a_later_night_from_another_source_is_the_one_dropped(n
     assert dropped(manifest) == {"second.jpg": "first.jpg", "late.jpg": "first.jpg"}
 
 
+@pytest.mark.parametrize("box", [(0, 0, 800, 600), (100, 0, 800, 600)], ids=["whole", "cropped"])
+def test_a_copy_of_a_photo_that_a_curator_called_no_copy_is_dropped_for_that_photo(nights, box):
+    photo = draw_insect(BEETLE, 1, (900, 600))
+    apart = photo.crop(box).reduce(2)
+    manifest = nights.run({"first.jpg": photo, "apart.jpg": apart})
+    assert dropped(manifest) == {"apart.jpg": "first.jpg"}
+    decision = Decision(id=manifest.id["apart.jpg"], action=Action.NOT_A_COPY, who="a curator")
+    record(nights.workspace, [decision])
+
+    assert dropped(nights.run({"again.jpg": as_jpeg(apart, 70)})) == {"again.jpg": "apart.jpg"}
+
+
 def test_overlapping_crops_are_both_kept_in_one_group(nights):
     photo = draw_insect(MOTH, 2, (900, 500))
     manifest = nights.run(
@@ -90,5 +102,5 @@ def test_photos_of_any_shape_are_matched_without_failing(nights, resize):
 
 
 def test_real_ip102_photos_meet_every_target(real_data, tmp_path):
-    scores = rice.score(dedupe_quality.pestline(real_data, tmp_path), rice.reference(real_data))
-    assert all(dedupe_quality.meets_target(*score) for score in scores.items()), scores
+    scores = rice.score(rice.own_result(real_data, tmp_path), rice.reference(real_data))
+    assert all(rice.meets_target(*score) for score in scores.items()), scores

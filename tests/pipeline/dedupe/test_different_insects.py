@@ -6,9 +6,9 @@ import random
 import pytest
 from PIL import ExifTags, Image, ImageDraw
 
-from benchmarks.edits import recompressed
-from pestline.insects import SPECIES, draw_insect
-from tests import scenes
+from pestline.demo.insects import SPECIES, draw_insect
+from testbed import scenes
+from testbed.edits import recompressed
 from tests.nights import dropped
 
 FRAME = (1600, 1200)

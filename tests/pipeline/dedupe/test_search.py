@@ -2,9 +2,9 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipeline.dedupe.fingerprint import FINGERPRINT
-from pipeline.dedupe.key_points import MIRROR
 from pipeline.dedupe.search import candidates
+from pipeline.photos.fingerprint import FINGERPRINT
+from pipeline.photos.key_points import MIRROR
 
 
 def random_fingerprints(count, seed):

@@ -4,16 +4,16 @@ import shutil
 
 import pytest
 
-from pestline.insects import draw_insect
+from pestline.demo.insects import draw_insect
+from pipeline.dataset.links import read_links
 from pipeline.dedupe import stage
-from pipeline.dedupe.links import read_links
 from pipeline.errors import PestlineError
-from pipeline.memory import Memory
 from pipeline.params import WorkersParams
-from pipeline.stored import PhotoPlace
+from pipeline.store.places import PhotoPlace
 from pipeline.workers import Workers
+from pipeline.workspace.outputs import OutputWriter
+from testbed.site import BEETLE
 from tests.nights import Nights, dropped
-from tests.site import BEETLE
 
 
 def pictures(seeds):
@@ -24,14 +24,14 @@ def pictures(seeds):
 def test_links_are_the_same_for_any_listing_order_shards_and_workers(nights, tmp_path, monkeypatch):
     photos = pictures(range(5))
     assert len(dropped(nights.run(photos))) == 10
-    monkeypatch.setattr("pipeline.store.SHARD_FILES", 4)
+    monkeypatch.setattr("pipeline.store.writer.SHARD_FILES", 4)
     with Workers(WorkersParams(processes=3)) as workers:
         other = Nights(tmp_path / "other", workers)
         other.run({f"{99 - n}.jpg": photo for n, photo in enumerate(photos.values())})
     assert other.links() == nights.links()
 
 
-def test_a_family_judged_in_waves_gets_the_links_that_it_gets_in_one_go(
+def test_a_family_judged_in_rounds_gets_the_links_that_it_gets_in_one_go(
     nights, tmp_path, monkeypatch
 ):
     photo = draw_insect(BEETLE, 1, (800, 600))
@@ -78,15 +78,15 @@ def test_a_run_that_stopped_between_its_two_files_resumes_to_the_same_links(
 ):
     nights.run(pictures([1, 2]))
     stopped = Nights(tmp_path / "stopped", nights.workers)
-    write = Memory.write
+    write = OutputWriter.write
 
-    def stop_before_the_list(memory, name, data):
+    def stop_before_the_list(output, name, data):
         if name.startswith("photos-"):
             raise KeyboardInterrupt
-        write(memory, name, data)
+        write(output, name, data)
 
     with monkeypatch.context() as patched:
-        patched.setattr(Memory, "write", stop_before_the_list)
+        patched.setattr(OutputWriter, "write", stop_before_the_list)
         with pytest.raises(KeyboardInterrupt):
             stopped.run(pictures([1, 2]))
     stopped.run({})

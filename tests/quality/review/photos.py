@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from pipeline import tables
-from pipeline.decisions import Decision
-from pipeline.manifest import MANIFEST, read_manifest
-from pipeline.predictions import Predictions
-from pipeline.taxonomy import Taxonomy
-from quality.review.ledger import Ledger
+from pipeline.dataset.decisions import Decision
+from pipeline.dataset.manifest import MANIFEST, read_manifest
+from pipeline.dataset.predictions import Predictions
+from pipeline.dataset.taxonomy import Taxonomy
+from pipeline.formats import parquet
+from quality.review.curated import Curated
 
 CLASSES = ["moth", "beetle", "hopper"]
 
@@ -29,11 +29,11 @@ def photo(id_, label="moth", status="included", split="train", **columns):
 
 
 def manifest_of(rows):
-    return read_manifest(tables.to_bytes(rows, MANIFEST))
+    return read_manifest(parquet.to_bytes(rows, MANIFEST))
 
 
-def ledger_of(rows, log=(), taxonomy=()):
-    return Ledger(manifest_of(rows), Taxonomy(taxonomy), log)
+def curated_of(rows, log=(), taxonomy=()):
+    return Curated(manifest_of(rows), Taxonomy(taxonomy), log)
 
 
 def decided(id_, action, label=None, **fields):

@@ -12,16 +12,17 @@ import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from pestline.local_airflow import is_listening
-from pipeline.decisions import read_decisions
+from pestline.night.local_airflow import is_listening
+from pipeline.dataset.decisions import read_decisions
+from pipeline.dataset.manifest import last_passed
 from pipeline.errors import PestlineError
-from pipeline.manifest import last_passed
-from pipeline.workspace import Workspace
+from pipeline.workspace.paths import Workspace
 from quality.review.nightly import collect
-from tests.site import BEETLE, HOPPER, MOTH, WEEVIL, free_port, wait_for
+from testbed.machine import free_port, wait_for
+from testbed.site import BEETLE, HOPPER, MOTH, WEEVIL
 
 mongo = pytest.importorskip("quality.review.mongo")
-mirror = pytest.importorskip("quality.review.mirror")
+documents = pytest.importorskip("quality.review.documents")
 
 QUIET = [
     "--disable-quic",
@@ -98,7 +99,7 @@ def reviewing(site, who):
 @contextmanager
 def samples(site):
     """The collection in which FiftyOne's own tools edit."""
-    with mongo.database(site.workspace) as uri, mirror.MongoClient(uri) as client:
+    with mongo.database(site.workspace) as uri, documents.MongoClient(uri) as client:
         dataset = client.fiftyone.datasets.find_one()
         yield client.fiftyone[dataset["sample_collection_name"]]
 
@@ -207,7 +208,7 @@ def test_nothing_is_lost_and_nothing_is_left_running(site):
         second.process.wait()
 
     # The review was killed just after an edit, so the night has to collect it.
-    with mirror.MongoClient("127.0.0.1", port) as client:
+    with documents.MongoClient("127.0.0.1", port) as client:
         edit(client.fiftyone[collection.name], 2)
     collect(workspace)
     assert logged(site, 2).label == MOTH
@@ -242,3 +243,21 @@ sample.save()
         collect(site.workspace)
     assert site.assemble().label.tolist() == ["$moth"]
     assert not site.workspace.review_database.exists()
+
+
+def test_a_label_is_replaced_only_where_nobody_has_edited_it(site):
+    site.upload_insects(BEETLE, range(2))
+    site.assemble()
+    with reviewing(site, "first"):
+        pass
+    with (
+        samples(site) as collection,
+        mongo.database(site.workspace) as uri,
+        documents.SampleDocuments(site.workspace, uri) as own,
+    ):
+        ids = collection.distinct("_id")
+        assert not own.has_edits()
+        collection.update_one({"_id": ids[0]}, {"$set": {"label.label": HOPPER}})
+        own.replace_labels((str(id_), BEETLE, MOTH) for id_ in ids)
+        assert [collection.find_one(id_)["label"]["label"] for id_ in ids] == [HOPPER, MOTH]
+        assert own.has_edits()

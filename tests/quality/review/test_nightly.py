@@ -4,11 +4,11 @@ import sys
 
 import pytest
 
-from pipeline import tables
-from pipeline.decisions import record
-from pipeline.manifest import MANIFEST
-from pipeline.predictions import Predictions
-from pipeline.workspace import Workspace
+from pipeline.dataset.decisions import record
+from pipeline.dataset.manifest import MANIFEST
+from pipeline.dataset.predictions import Predictions
+from pipeline.formats import parquet
+from pipeline.workspace.paths import Workspace
 from quality.review.nightly import collect, refresh
 from tests.quality.review.photos import decided, photo
 
@@ -17,7 +17,7 @@ from tests.quality.review.photos import decided, photo
 def workspace(tmp_path):
     workspace = Workspace(tmp_path)
     rows = [photo("a", None, "unlabelled"), photo("b", None, "unlabelled")]
-    workspace.write(workspace.manifest, tables.to_bytes(rows, MANIFEST))
+    workspace.write(workspace.manifest, parquet.to_bytes(rows, MANIFEST))
     return workspace
 
 

@@ -5,14 +5,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipeline.taxonomy import Taxon
+from pipeline.dataset.taxonomy import Taxon
 from quality.review.noise import label_noise
 from quality.review.queues import WORK, Queue, build_queues, is_closed, similar, size
-from tests.quality.review.photos import CLASSES, decided, ledger_of, photo, predictions_of
+from tests.quality.review.photos import CLASSES, curated_of, decided, photo, predictions_of
 
 
 def queue(which, rows, predictions=None, log=(), taxonomy=()):
-    return build_queues(ledger_of(rows, log, taxonomy), predictions)[which]
+    return build_queues(curated_of(rows, log, taxonomy), predictions)[which]
 
 
 def test_the_most_confident_mistakes_come_first_and_one_a_group():
@@ -82,7 +82,12 @@ def test_unlabelled_photos_are_uncertain_first_but_not_alike():
     unlabelled = queue(Queue.UNLABELLED, rows, predictions).id.tolist()
     assert unlabelled == ["a", "other", "like a", "arrived later"]
     assert queue(Queue.NEW_SPECIES, rows, predictions).id.tolist() == ["odd"]
-    assert similar("a", ledger_of(rows), predictions).id.tolist() == ["a", "like a", "odd", "other"]
+    assert similar("a", curated_of(rows), predictions).id.tolist() == [
+        "a",
+        "like a",
+        "odd",
+        "other",
+    ]
 
 
 def test_a_dropped_copy_follows_its_kept_photo_and_the_doubtful_come_first():
@@ -101,11 +106,11 @@ class TestSpotCheck:
 
     def test_no_view_shows_its_predictions(self):
         predictions = predictions_of({row["id"]: ("beetle", 0.9) for row in self.rows})
-        ledger = ledger_of(self.rows)
-        queues = build_queues(ledger, predictions)
+        curated = curated_of(self.rows)
+        queues = build_queues(curated, predictions)
         sample = queues[Queue.SPOT_CHECK].id
         assert (len(sample), len(queues[Queue.MISCLASSIFIED])) == (10, 40)
-        for tiles in (*queues.values(), similar(sample.iloc[0], ledger, predictions)):
+        for tiles in (*queues.values(), similar(sample.iloc[0], curated, predictions)):
             assert tiles[tiles.id.isin(sample)].predicted.isna().all()
 
     def test_it_ends_and_gives_the_label_noise(self):
@@ -115,10 +120,10 @@ class TestSpotCheck:
         log += [decided(id_, "confirm", "moth", **spot) for id_ in others]
         log += [decided("049", "relabel", "beetle", queue=Queue.MISCLASSIFIED.title)]
         assert queue(Queue.SPOT_CHECK, self.rows, log=log).empty
-        assert label_noise(ledger_of(self.rows, log)) == pytest.approx(
+        assert dict(label_noise(curated_of(self.rows, log))) == pytest.approx(
             {"reviewed": 10, "wrong": 2, "low": 0.057, "high": 0.510}, abs=0.001
         )
-        assert label_noise(ledger_of(self.rows, log[-1:])) is None
+        assert label_noise(curated_of(self.rows, log[-1:])) is None
 
 
 @st.composite
@@ -145,11 +150,11 @@ def data_sets(draw):
 def test_each_queue_has_one_case_a_group_and_a_decided_photo_leaves_for_good(data_set, data):
     rows, predictions = data_set
     ids = data.draw(st.sets(st.sampled_from([row["id"] for row in rows]))) if rows else ()
-    ledger = ledger_of(rows, [decided(id_, "confirm", "moth") for id_ in ids])
-    done = set(map(ledger.kept, ids))
-    before, after = build_queues(ledger_of(rows), predictions), build_queues(ledger, predictions)
+    curated = curated_of(rows, [decided(id_, "confirm", "moth") for id_ in ids])
+    done = set(map(curated.kept, ids))
+    before, after = build_queues(curated_of(rows), predictions), build_queues(curated, predictions)
     for which in WORK:
         assert after[which].group.nunique() == size(after[which])
         assert done.isdisjoint(after[which].kept)
         for tile in before[which].itertuples():
-            assert is_closed(which, tile.subject, tile.dropped, ledger) == (tile.kept in done)
+            assert is_closed(which, tile.subject, tile.dropped, curated) == (tile.kept in done)

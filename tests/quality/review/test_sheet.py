@@ -1,15 +1,15 @@
 import pytest
 from PIL import Image
 
-from pestline.insects import as_jpeg, draw_insect
-from pipeline import tables
-from pipeline.decisions import read_decisions
+from pestline.demo.insects import as_jpeg, draw_insect
+from pipeline.dataset.decisions import read_decisions
+from pipeline.dataset.manifest import MANIFEST
 from pipeline.errors import PestlineError
-from pipeline.manifest import MANIFEST
-from pipeline.workspace import Workspace
+from pipeline.formats import parquet
+from pipeline.workspace.paths import Workspace
 from quality.review.sheet import decide_from_sheet
+from testbed.site import BEETLE, MOTH, insect
 from tests.quality.review.photos import photo
-from tests.site import BEETLE, MOTH, insect
 
 
 @pytest.fixture
@@ -23,7 +23,7 @@ def workspace(tmp_path):
         photo("dd", key="shared.jpg", source="traps"),
         photo("ee", None, "unreadable", group=None),
     ]
-    workspace.write(workspace.manifest, tables.to_bytes(rows, MANIFEST))
+    workspace.write(workspace.manifest, parquet.to_bytes(rows, MANIFEST))
     return workspace
 
 

@@ -1,0 +1,1 @@
+"""`pestline demo`: a workspace of synthetic insects."""

@@ -1,0 +1,78 @@
+"""The demo's uploads: synthetic insects, with the faults that real uploads have."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from shlex import quote
+
+from PIL import Image, ImageOps
+
+from pestline.demo.insects import SPECIES, as_jpeg, draw_insect
+from pipeline.errors import PestlineError
+from pipeline.progress import log
+from pipeline.releases.create import create_workspace
+from pipeline.sources.params import Source, Sources
+from pipeline.workspace.paths import Workspace
+
+_LICENCE = "Synthetic pictures drawn by pestline; no real insects"
+
+
+def prepare_demo(folder: Path) -> Workspace:
+    """A demo that is already there is used again, with whatever was tried in it."""
+    workspace = Workspace(folder.resolve())
+    source = Source(uri="uploads", licence=_LICENCE)
+    if workspace.params.exists() and Sources.load(workspace).named == {"uploads": source}:
+        return workspace
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise PestlineError(f"{folder} is not empty: name a new folder for the demo.")
+    log.info("Drawing synthetic insects into %s", folder / source.uri)
+    for key, data in _uploads():
+        workspace.write(workspace.root / source.uri / key, data)
+    uploads = source.model_copy(update={"uri": str(workspace.root / source.uri)})
+    return create_workspace(folder, {"uploads": uploads}, remote=None)
+
+
+def next_steps(workspace: Workspace) -> str:
+    activate = Path(sys.executable).with_name("activate")
+    beetle = next(iter(SPECIES))
+    commands = {
+        f"cd {quote(str(workspace.root))}": "",
+        **({f". {quote(str(activate))}": ""} if activate.exists() else {}),
+        f"pestline explain '{beetle}/002-cropped.jpg'": "why a file was dropped",
+        "pestline predict uploads/unlabelled": "classify photos",
+        "pestline review": "fix the wrong labels in FiftyOne",
+        "pestline run": "another night, with your fixes",
+    }
+    lines = [
+        f"  {command}  # {why}" if why else f"  {command}" for command, why in commands.items()
+    ]
+    return "\n".join(
+        [
+            "These pictures are synthetic, so the scores say nothing about real insects.",
+            f"Open the report, {workspace.latest_report}, and then try:",
+            *lines,
+            "For your own photos: pestline init DIR --uploads s3://bucket/prefix",
+        ]
+    )
+
+
+def _uploads() -> Iterator[tuple[str, bytes]]:
+    beetle, hopper, moth, weevil = SPECIES
+    for species, count in ((beetle, 125), (hopper, 115), (moth, 110), (weevil, 30)):
+        for seed in range(count):
+            yield f"{species}/{seed:03d}.jpg", as_jpeg(draw_insect(species, seed))
+
+    for species, mistaken_for in ((beetle, hopper), (hopper, moth), (moth, beetle)):
+        originals = [draw_insect(species, seed) for seed in range(5)]
+        yield f"{species}/000-sent-twice.jpg", as_jpeg(originals[0])
+        yield f"{species}/001-half-size.jpg", as_jpeg(originals[1].reduce(2), quality=60)
+        yield f"{species}/002-cropped.jpg", as_jpeg(ImageOps.crop(originals[2], 24))
+        yield f"{species}/003-mirrored.jpg", as_jpeg(ImageOps.mirror(originals[3]))
+        yield f"{mistaken_for}/004-other-label.jpg", as_jpeg(originals[4], quality=70)
+        for seed in range(200, 205):
+            yield f"{mistaken_for}/{seed}-wrong-folder.jpg", as_jpeg(draw_insect(species, seed))
+
+    for number, species in enumerate(list(SPECIES) * 3):
+        yield f"unlabelled/{number:03d}.jpg", as_jpeg(draw_insect(species, 300 + number))
+    yield f"{beetle}/cut-short.jpg", as_jpeg(draw_insect(beetle, 400))[:4000]
+    yield f"{moth}/lens-cap.jpg", as_jpeg(Image.new("RGB", (480, 360)))

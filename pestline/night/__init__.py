@@ -1,0 +1,1 @@
+"""A night: its steps in order, the process that runs its stages, and a local Airflow."""

@@ -1,0 +1,1 @@
+"""`pestline serve`: the current model over HTTP."""

@@ -1,0 +1,1 @@
+"""The files in which stages meet, each with its one schema, and the rules that they share."""

@@ -1,0 +1,130 @@
+"""`curation/decisions.jsonl`: the append-only log of curators' decisions."""
+
+import getpass
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from enum import StrEnum
+from itertools import chain
+from typing import Literal, Self
+
+from filelock import FileLock
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from pipeline.errors import PestlineError
+from pipeline.workspace.lock import file_lock
+from pipeline.workspace.paths import Workspace
+
+
+class Action(StrEnum):
+    RELABEL = "relabel"
+    CONFIRM = "confirm"
+    REJECT = "reject"
+    RESTORE = "restore"
+    NOT_A_COPY = "not_a_copy"
+    UNDO = "undo"  # Takes back the latest decision that still stands on the same photo.
+
+
+LABELLING = (Action.RELABEL, Action.CONFIRM)
+
+
+class Decision(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    format: Literal[1] = 1
+    id: str
+    action: Action
+    label: str | None = None  # For relabel and confirm.
+    earlier: str | None = None  # The label or status that it replaced.
+    who: str
+    when: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    queue: str | None = None  # Where the curator was, if in a review queue.
+
+    @model_validator(mode="after")
+    def _has_its_label(self) -> Self:
+        if self.action in LABELLING and not self.label:
+            raise ValueError(f"{self.action} needs a label")
+        return self
+
+
+def default_curator() -> str:
+    return getpass.getuser()
+
+
+def log_lock(workspace: Workspace) -> FileLock:
+    """Held to append, and across the reading that an append depends on. It is re-entrant.
+
+    Other readers need none, since the file is replaced whole.
+    """
+    return file_lock(workspace, "decisions", reentrant=True)
+
+
+def record(workspace: Workspace, decisions: Sequence[Decision]) -> None:
+    """Append all of `decisions`, or none."""
+    if not decisions:
+        return
+    lines = "".join(decision.model_dump_json() + "\n" for decision in decisions).encode()
+    with log_lock(workspace):
+        earlier = _read(workspace).rstrip()
+        workspace.write(workspace.decisions, earlier + b"\n" + lines if earlier else lines)
+
+
+def read_decisions(workspace: Workspace) -> list[Decision]:
+    """The whole log, oldest first."""
+    decisions = []
+    for number, line in enumerate(_read(workspace).splitlines(), 1):
+        try:
+            if line.strip():
+                decisions.append(Decision.model_validate_json(line))
+        except ValidationError as error:
+            raise PestlineError(
+                f"Line {number} of {workspace.relative(workspace.decisions)} is not a decision "
+                f"({error.errors()[0]['msg']}): correct or delete that line."
+            ) from None
+    return decisions
+
+
+def standing(decisions: Sequence[Decision]) -> list[Decision]:
+    """The decisions that have not been undone, oldest first."""
+    by_photo: dict[str, list[int]] = defaultdict(list)
+    for place, decision in enumerate(decisions):
+        if decision.action != Action.UNDO:
+            by_photo[decision.id].append(place)
+        elif by_photo[decision.id]:
+            by_photo[decision.id].pop()
+    return [decisions[place] for place in sorted(chain.from_iterable(by_photo.values()))]
+
+
+@dataclass
+class Settled:
+    """What curators have settled, by kept photo. The latest decision among its copies counts."""
+
+    labels: dict[str, str] = field(default_factory=dict)
+    rejected_by: dict[str, str] = field(default_factory=dict)
+    restored: set[str] = field(default_factory=set)
+    decided: set[str] = field(default_factory=set)
+
+
+def settle(decisions: Sequence[Decision], copy_of: Mapping[str, str]) -> Settled:
+    settled = Settled()
+    for decision in standing(decisions):
+        photo = copy_of.get(decision.id, decision.id)
+        settled.decided.add(photo)
+        if decision.action in LABELLING and decision.label:
+            settled.labels[photo] = decision.label
+        elif decision.action == Action.REJECT:
+            settled.rejected_by[photo] = decision.who
+        elif decision.action == Action.RESTORE:
+            settled.rejected_by.pop(photo, None)
+            settled.restored.add(photo)
+    return settled
+
+
+def set_apart(decisions: Sequence[Decision]) -> set[str]:
+    """The photos that a curator has called no copy."""
+    return {d.id for d in standing(decisions) if d.action == Action.NOT_A_COPY}
+
+
+def _read(workspace: Workspace) -> bytes:
+    return workspace.decisions.read_bytes() if workspace.decisions.exists() else b""

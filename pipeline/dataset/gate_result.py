@@ -1,0 +1,37 @@
+"""`data/gate/result.json`: what the gate last said, and of which manifest."""
+
+from typing import Self
+
+from pydantic import BaseModel
+
+from pipeline.formats.json_file import JsonFile
+from pipeline.workspace.paths import Workspace
+
+
+class Check(BaseModel):
+    name: str
+    blocks: bool  # Otherwise a problem is only a warning.
+    problem: str | None = None
+    remedy: str | None = None
+
+    @property
+    def sentence(self) -> str:
+        return f"{self.problem}: {self.remedy}."
+
+
+class GateResult(JsonFile):
+    manifest: str  # Its hash.
+    passed: bool
+    checks: list[Check]
+
+    @classmethod
+    def load(cls, workspace: Workspace) -> Self | None:
+        return cls.find(workspace.gate_result)
+
+    @property
+    def failures(self) -> list[Check]:
+        return [check for check in self.checks if check.problem and check.blocks]
+
+    @property
+    def warnings(self) -> list[Check]:
+        return [check for check in self.checks if check.problem and not check.blocks]

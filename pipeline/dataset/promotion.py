@@ -1,0 +1,29 @@
+"""`reports/promotion.json`: whether the candidate replaced the current model, and why."""
+
+from pydantic import BaseModel
+
+from pipeline.formats.json_file import JsonFile
+
+
+class HeadToHead(BaseModel):
+    """Top-1 on the classes that both models know. `low` and `high` bound the candidate's gain."""
+
+    photos: int
+    classes: int
+    candidate: float
+    current: float
+    low: float
+    high: float
+    collapsed: dict[str, tuple[float, float]]  # The current and the candidate's recall.
+
+
+class Promotion(JsonFile):
+    rollback: str | None = None  # The release that a rollback holds as the current model.
+    promoted: bool
+    reason: str
+    comparison: HeadToHead | None = None
+
+    @property
+    def is_refusal(self) -> bool:
+        """The candidate was compared with the current model, and lost."""
+        return not self.promoted and self.comparison is not None

@@ -1,0 +1,103 @@
+"""`taxonomy.csv`, and which spellings are one class."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Self
+
+from pipeline.errors import PestlineError
+from pipeline.formats.spreadsheet import Row, TableError, read_table
+
+HEADERS = {
+    "name": ["class", "class name", "name", "label"],
+    "synonyms": ["synonyms", "synonym"],
+    "family": ["family"],
+    "host_crop": ["host_crop", "host", "crop"],
+    "advice": ["advice", "advice text"],
+    "active": ["active", "is active"],
+}
+_YES = {"", "yes", "y", "true", "1", "x", "active", "wahr", "vrai", "verdadero"}
+_NO = {"no", "n", "false", "0", "inactive", "falsch", "faux", "falso"}
+_NO_LABEL = {"", "unlabelled", "unlabeled", "unknown"}
+
+
+def tidy(label: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", label).split())
+
+
+def class_key(label: str) -> str:
+    """Equal for labels that differ only in case, spacing, underscores or Unicode form."""
+    folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", label).casefold())
+    return re.sub(r"[\s_\u200b-\u200d\ufeff]", "", folded)
+
+
+def is_label(text: str) -> bool:
+    return class_key(text) not in _NO_LABEL
+
+
+def closest_class(label: str, others: Iterable[str]) -> str | None:
+    """Another class of which `label` could be a misspelling."""
+    names = {class_key(other): other for other in others if other != label}
+    close = get_close_matches(class_key(label), names, n=1, cutoff=0.85)
+    return names[close[0]] if close else None
+
+
+@dataclass(frozen=True)
+class Taxon:
+    name: str
+    synonyms: tuple[str, ...] = ()
+    family: str = ""
+    host_crop: str = ""
+    advice: str = ""
+    active: bool = True
+
+
+class Taxonomy:
+    """A class need not be listed: one that is not goes by its own name, and is active."""
+
+    def __init__(self, taxa: Sequence[Taxon] = ()) -> None:
+        self.taxa = tuple(taxa)
+        self._by_key: dict[str, Taxon] = {}
+        for taxon in taxa:
+            for spelling in (taxon.name, *taxon.synonyms):
+                other = self._by_key.setdefault(class_key(spelling), taxon)
+                if other != taxon:
+                    raise TableError(
+                        f"'{spelling}' is in the rows of both '{other.name}' and '{taxon.name}'; "
+                        "keep it in one (to merge two classes, delete the row of one)"
+                    )
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        if not path.exists():
+            return cls()
+        try:
+            return cls([_taxon(row) for row in read_table(path.read_bytes(), HEADERS, [["name"]])])
+        except TableError as error:
+            raise PestlineError(f"{path.name}: {error}.") from None
+
+    def taxon(self, label: str) -> Taxon:
+        """The class that `label` means today."""
+        return self._by_key.get(class_key(label)) or Taxon(tidy(label))
+
+
+def _taxon(row: Row) -> Taxon:
+    cells = row.cells
+    if not is_label(cells["name"]):
+        raise TableError(f"row {row.number} needs a class name, and '{cells['name']}' is none")
+    active = cells["active"].casefold()
+    if active not in _YES | _NO:
+        raise TableError(f"row {row.number} has active '{cells['active']}'; write yes or no")
+    # A comma separates too, but a Latin name may hold one: "Chilo suppressalis (Walker, 1863)".
+    synonyms = re.split(r"[;|\n]|,(?!\s*\d)", cells["synonyms"])
+    return Taxon(
+        name=tidy(cells["name"]),
+        synonyms=tuple(tidy(synonym) for synonym in synonyms if synonym.strip()),
+        family=cells["family"],
+        host_crop=cells["host_crop"],
+        advice=cells["advice"],
+        active=active in _YES,
+    )

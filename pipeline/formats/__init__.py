@@ -1,0 +1,1 @@
+"""How Parquet, JSON, spreadsheets and Markdown are read and written, whatever they hold."""

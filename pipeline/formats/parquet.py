@@ -1,0 +1,51 @@
+"""Parquet files with a declared schema and a format version."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from pipeline.formats.json_file import newer_format
+
+_VERSION = b"pestline.format"
+
+
+def schema(version: int, **columns: pa.DataType) -> pa.Schema:
+    return pa.schema(columns, metadata={_VERSION: str(version)})
+
+
+def to_bytes(rows: pd.DataFrame | Sequence[dict[str, Any]], schema: pa.Schema) -> bytes:
+    """Equal rows give equal bytes, which is how DVC sees that nothing changed."""
+    if isinstance(rows, pd.DataFrame):
+        table = pa.Table.from_pandas(rows, schema, preserve_index=False)
+    else:
+        table = pa.Table.from_pylist(rows, schema)
+    sink = pa.BufferOutputStream()
+    table = table.replace_schema_metadata(schema.metadata).combine_chunks()
+    pq.write_table(table, sink, compression="zstd")
+    return bytes(sink.getvalue())
+
+
+def read(
+    files: Iterable[Path | bytes], schema: pa.Schema, columns: list[str] | None = None
+) -> pd.DataFrame:
+    """The rows of all `files`, in order. No files give an empty table of the same types."""
+    empty = schema.empty_table().select(columns or schema.names)
+    tables = [empty, *(read_arrow(file, schema, empty.column_names) for file in files)]
+    return pa.concat_tables(tables).combine_chunks().to_pandas()
+
+
+def read_arrow(file: Path | bytes, schema: pa.Schema, columns: list[str]) -> pa.Table:
+    """A format may only add columns, which are null in the rows of an earlier one."""
+    with pq.ParquetFile(pa.BufferReader(file) if isinstance(file, bytes) else file) as parquet:
+        version = int(parquet.metadata.metadata.get(_VERSION, 0))
+        if not 1 <= version <= int(schema.metadata[_VERSION]):
+            raise newer_format(file if isinstance(file, Path) else "A stored table")
+        table = parquet.read(columns, use_threads=False)
+    if table.num_columns == len(columns):
+        return table
+    empty = schema.empty_table().select(columns)
+    return pa.concat_tables([empty, table], promote_options="default")

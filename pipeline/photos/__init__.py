@@ -1,0 +1,1 @@
+"""One photo at a time: decoding it, resizing it, and measuring and fingerprinting it."""

@@ -1,0 +1,159 @@
+"""From the bytes of any photo to what a viewer shows: upright, opaque, sRGB and scaled."""
+
+import io
+import re
+import warnings
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
+
+import numpy as np
+import pillow_heif
+from cykooz_resizer import FilterType, ResizeAlg, ResizeOptions, Resizer
+from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
+
+from pipeline.errors import PestlineError
+from pipeline.limits import MAX_FILE_BYTES, MAX_PIXELS, too_many_bytes
+
+pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
+Image.MAX_IMAGE_PIXELS = None  # `decode` has its own, higher limit, and names it.
+
+_FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF")  # JPEG covers MPO.
+_BACKGROUND = "white"
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_LANCZOS = ResizeOptions(ResizeAlg.convolution(FilterType.lanczos3))
+
+
+class UnreadablePhotoError(PestlineError):
+    """The message is the reason, as a phrase."""
+
+
+class NotAPhotoError(UnreadablePhotoError):
+    """The bytes begin like none of the formats that we read."""
+
+
+@dataclass(frozen=True)
+class DecodedPhoto:
+    image: Image.Image  # RGB, without metadata; its long side is at most the size asked for.
+    width: int  # Of the upright original.
+    height: int
+    taken: datetime | None
+    camera: str | None  # Make and model. Never a serial number.
+
+
+def decode(data: bytes, size: int) -> DecodedPhoto:
+    """Decode once, and no larger than is needed for a long side of `size`."""
+    if not data:
+        raise UnreadablePhotoError("the file is empty")
+    if len(data) > MAX_FILE_BYTES:
+        raise UnreadablePhotoError(too_many_bytes(len(data)))
+    try:
+        with warnings.catch_warnings(action="ignore"):  # Of odd metadata, which we drop anyway.
+            return _decode(Image.open(io.BytesIO(data), formats=_FORMATS), size)
+    except UnidentifiedImageError:
+        raise NotAPhotoError("not a photo in any known format, or its header is cut") from None
+    except (UnreadablePhotoError, MemoryError):
+        raise
+    except Exception as error:  # noqa: BLE001 - on damaged bytes, decoders raise every type
+        raise UnreadablePhotoError(f"damaged or cut short: {error}".strip()) from None
+
+
+def at_most(image: Image.Image, long_side: int) -> Image.Image:
+    """An RGB image in the same proportions, shrunk if it is larger."""
+    if max(image.size) <= long_side:
+        return image
+    scaled = Image.new("RGB", fitted(image.size, long_side), None)
+    Resizer().resize_pil(image, scaled, _LANCZOS)
+    return scaled
+
+
+def fitted(size: tuple[int, int], long_side: int) -> tuple[int, int]:
+    width, height = (max(1, round(side * long_side / max(size))) for side in size)
+    return width, height
+
+
+def _decode(image: Image.Image, size: int) -> DecodedPhoto:
+    if image.width * image.height > MAX_PIXELS:
+        raise UnreadablePhotoError(
+            f"{image.width}×{image.height} is past the limit of {MAX_PIXELS // 10**6} megapixels"
+        )
+    width, height = image.size
+    drafted = image.draft(None, fitted(image.size, min(size, max(image.size))))
+    image.load()
+    if not drafted:  # Loading a TIFF turns it upright, and then clears its orientation.
+        width, height = image.size
+    orientation, taken, camera = _read_exif(image)
+    shown = _in_srgb(_opaque(_in_8_bits(image)), image.info.get("icc_profile"))
+    shown = at_most(shown, size)
+    if orientation in _UPRIGHT:
+        shown = shown.transpose(_UPRIGHT[orientation])
+        if orientation >= 5:
+            width, height = height, width
+    shown.info = {}
+    return DecodedPhoto(shown, width, height, taken, camera)
+
+
+def _read_exif(image: Image.Image) -> tuple[int, datetime | None, str | None]:
+    try:
+        exif = image.getexif()
+        stamp = exif.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal)
+    except (OSError, SyntaxError, ValueError):  # A viewer shows a photo whose EXIF is damaged.
+        return 1, None, None
+    names = (str(exif.get(tag, "")) for tag in (ExifTags.Base.Make, ExifTags.Base.Model))
+    camera = " ".join(" ".join(names).replace("\0", " ").split())
+    try:
+        year, month, day, hour, minute, second = map(
+            int, re.findall(r"\d+", str(stamp or exif.get(ExifTags.Base.DateTime)))[:6]
+        )
+        taken = datetime(year, month, day, hour, minute, second)
+    except (ValueError, OverflowError):
+        taken = None
+    return exif.get(ExifTags.Base.Orientation, 1), taken, camera or None
+
+
+def _in_8_bits(image: Image.Image) -> Image.Image:
+    """Pillow's own conversion clips deep grey to white."""
+    if not image.mode.startswith(("I", "F")):
+        return image
+    levels = np.asarray(image)
+    if image.mode != "F":
+        levels = levels >> 8
+    elif levels.max() <= 1:
+        levels = levels * 255
+    return Image.fromarray(levels.clip(0, 255).astype(np.uint8))
+
+
+def _opaque(image: Image.Image) -> Image.Image:
+    if not image.has_transparency_data:
+        return image
+    layer = image if image.mode == "RGBA" else image.convert("RGBA")
+    flat = Image.new("RGB", image.size, _BACKGROUND)
+    flat.paste(layer, mask=layer)
+    return flat
+
+
+def _in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
+    if image.mode not in ("RGB", "L", "CMYK"):
+        image = image.convert("RGB")
+    if profile and (transform := _transform_to_srgb(profile, image.mode)):
+        return transform.apply(image)
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+@lru_cache(maxsize=16)
+def _transform_to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
+    try:
+        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+        if mode == "RGB" and ImageCms.getProfileDescription(source).startswith("sRGB"):
+            return None
+        return ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, "RGB")
+    except (OSError, ImageCms.PyCMSError):  # Viewers, too, pass over a profile that does not fit.
+        return None

@@ -1,0 +1,46 @@
+"""What the store keeps of a decoded photo."""
+
+from math import ceil
+
+import cv2
+import numpy as np
+import simplejpeg
+from PIL import Image
+
+from pipeline.params import IngestParams
+from pipeline.photos.decode import at_most, fitted
+from pipeline.photos.stored import Box
+
+_GREY = 128  # In all three planes.
+_PREVIEW_SIDE = 256  # Averages sensor noise away, and keeps an insect of 1% of the width.
+
+
+def encode(image: Image.Image, params: IngestParams) -> tuple[bytes, tuple[int, int], Box]:
+    """The JPEG, its size, and the box in it that is not padding. `image` is never shrunk.
+
+    JPEG keeps colour at half size, so enlarging its own three planes is half the work of RGB.
+    """
+    frame = size = image.size
+    if params.resize == "pad":
+        frame, size = (params.size, params.size), fitted(image.size, params.size)
+    # Even, so that the colour planes start on a whole pixel.
+    left, top = ((outer - inner) // 4 * 2 for outer, inner in zip(frame, size, strict=True))
+
+    def placed(plane: np.ndarray, step: int) -> np.ndarray:
+        width, height, x, y, columns, rows = (ceil(n / step) for n in (*frame, left, top, *size))
+        canvas = np.full((height, width), _GREY, np.uint8)
+        # Factors, not a size, which would stretch half an odd side. The nudge rounds that half up.
+        fx, fy = (np.divide(size, image.size) / step * (1 + 1e-9)).tolist()
+        scaled = cv2.resize(plane, None, fx=fx, fy=fy, interpolation=cv2.INTER_CUBIC)
+        canvas[y : y + rows, x : x + columns] = scaled
+        return canvas
+
+    light, red, blue = cv2.split(cv2.cvtColor(np.asarray(image), cv2.COLOR_RGB2YCrCb))
+    planes = placed(light, 1), placed(blue, 2), placed(red, 2)
+    jpeg = simplejpeg.encode_jpeg_yuv_planes(*planes, quality=params.jpeg_quality)
+    return jpeg, frame, (left, top, left + size[0], top + size[1])
+
+
+def preview(image: Image.Image) -> Image.Image:
+    """The small copy that is measured and fingerprinted."""
+    return at_most(image, _PREVIEW_SIDE)

@@ -1,0 +1,103 @@
+"""Releasing: push, then commit, then tag, so that every tag can be restored.
+
+Each step can be repeated, so a run finishes the release that an earlier one left unfinished.
+"""
+
+import io
+from datetime import UTC, datetime
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from pipeline.dataset.gate_result import GateResult
+from pipeline.dataset.model_summary import RECORD, ModelSummary
+from pipeline.errors import PestlineError
+from pipeline.progress import log
+from pipeline.releases import dvc, git
+from pipeline.releases.history import Release, ReleaseKind, latest
+from pipeline.workspace.dvc_state import has_remote, locked_hash
+from pipeline.workspace.outputs import verify_output
+from pipeline.workspace.paths import Workspace
+
+DATA_STAGES = ["ingest", "dedupe", "assemble", "validate"]
+MODEL_STAGES = ["train", "evaluate", "promote"]
+
+
+def release_data(workspace: Workspace) -> Release | None:
+    """The new release, if the data set has changed."""
+    from pipeline.dataset.manifest import included, manifest_hash, validated
+
+    photos = included(validated(workspace))
+    facts = {"photos": len(photos), "classes": photos.label.nunique()}
+    return _release(workspace, "data", manifest_hash(workspace.manifest), DATA_STAGES, facts)
+
+
+def release_model(workspace: Workspace) -> Release | None:
+    """The new release, if the current model has changed."""
+    verify_output(workspace, workspace.current)
+    model = ModelSummary.find(workspace.current / RECORD)
+    hash_ = locked_hash(workspace, workspace.current)
+    if model is None or hash_ is None:
+        raise PestlineError("No model has been promoted, so none is released: run `pestline run`.")
+    data = latest(workspace, "data")
+    facts = {
+        "model": model.id,
+        "classes": len(model.classes),
+        "metrics": model.metrics,
+        "data": data and data.tag,
+    }
+    return _release(workspace, "model", hash_, MODEL_STAGES, facts)
+
+
+def check_up_to_date(workspace: Workspace) -> None:
+    """Building on an earlier release would assign new splits to photos that later ones hold."""
+    newest = latest(workspace, "data")
+    if newest and not git.succeeds(workspace, "merge-base", "--is-ancestor", newest.tag, "HEAD"):
+        raise PestlineError(
+            f"This checkout is older than {newest.tag}, so a night cannot build on it: "
+            "go back with `git switch main && dvc checkout`."
+        )
+
+
+def pin(workspace: Workspace, release: Release) -> bool:
+    """Make `release` the workspace's data set. False if a newer one has passed the gate since."""
+    from pipeline.dataset.manifest import manifest_hash
+
+    verify_output(workspace, workspace.gate)
+    if manifest_hash(workspace.passed_manifest) != release.hash:
+        return False
+    gate = GateResult.load(workspace)
+    if manifest_hash(workspace.manifest) != release.hash or not (gate and gate.passed):
+        # A later night failed. What it fetched stays in the store, which only ever grows.
+        stages = ["assemble", "validate"]
+        yaml, text = YAML(), io.BytesIO()
+        tagged = yaml.load(git.git(workspace, "show", f"{release.tag}:dvc.lock"))["stages"]
+        lock = yaml.load(workspace.stage_lock)
+        lock["stages"].update({stage: tagged[stage] for stage in stages})
+        yaml.dump(lock, text)
+        workspace.write(workspace.stage_lock, text.getvalue())
+        dvc.checkout(workspace, stages)
+    return True
+
+
+def _release(
+    workspace: Workspace, kind: ReleaseKind, hash_: str, stages: list[str], facts: dict[str, Any]
+) -> Release | None:
+    if workspace.is_source_checkout:
+        log.warning("Not releasing the %s: this is pestline's checkout, not a workspace.", kind)
+        return None
+    previous = latest(workspace, kind)
+    is_new = previous is None or previous.hash != hash_
+    if not is_new and not git.has_changes(workspace):
+        return None
+    if has_remote(workspace):
+        dvc.push(workspace, stages)
+    if not is_new:
+        git.commit(workspace, f"Record a run that left the {kind} as it was")
+        return None
+    tag = f"{kind}-v{previous.number + 1 if previous else 1}"
+    release = Release(tag=tag, made=datetime.now(UTC).replace(microsecond=0), hash=hash_, **facts)
+    git.commit(workspace, f"Release {tag}: {release.summary}")
+    git.tag(workspace, tag, f"{release.summary}\n\n{release.model_dump_json(exclude_none=True)}")
+    log.info("Released %s: %s", tag, release.summary)
+    return release

@@ -1,0 +1,120 @@
+"""Reads the store: tar shards that never change, each with a Parquet index, and a catalogue."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from pipeline.errors import PestlineError
+from pipeline.formats import parquet
+from pipeline.store.catalogue import Catalogue, read_catalogue
+from pipeline.store.places import PhotoPlace, Place
+from pipeline.store.records import Kind
+
+# A row for each time that a file was read. `pipeline.store.records` explains the columns.
+INDEX = parquet.schema(
+    2,
+    source=pa.string(),
+    key=pa.string(),
+    etag=pa.string(),
+    size=pa.int64(),
+    recipe=pa.string(),
+    night=pa.int32(),
+    seen=pa.timestamp("ms"),
+    kind=pa.string(),
+    reason=pa.string(),
+    id=pa.string(),
+    original_width=pa.int32(),
+    original_height=pa.int32(),
+    taken=pa.timestamp("ms"),
+    camera=pa.string(),
+    width=pa.int32(),
+    height=pa.int32(),
+    left=pa.int32(),
+    top=pa.int32(),
+    right=pa.int32(),
+    bottom=pa.int32(),
+    brightness=pa.float32(),
+    highlights=pa.float32(),
+    shadows=pa.float32(),
+    spread=pa.float32(),
+    sharpness=pa.float32(),
+    redone=pa.bool_(),
+    shard=pa.string(),
+    offset=pa.int64(),
+    length=pa.int64(),
+    checksum=pa.int64(),
+    # Since format 2.
+    fingerprinted=pa.bool_(),
+    fingerprint=pa.binary(),
+)
+_LIGHT = [name for name in INDEX.names if name != "fingerprint"]
+PLACE = ["shard", "offset", "length", "checksum"]
+_BOX = ["left", "top", "right", "bottom"]
+
+
+class Store:
+    """The store as it is when first read. Safe to use while a night's run adds to it."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        return read_catalogue(self.folder)
+
+    @cached_property
+    def index(self) -> pd.DataFrame:
+        """Every row, oldest first, without its fingerprint, which is ten times the rest."""
+        return parquet.read(self._indexes, INDEX, _LIGHT)
+
+    @cached_property
+    def _indexes(self) -> list[Path]:
+        return sorted(self.folder.glob("*.parquet"))
+
+    def fingerprints(self) -> Iterator[tuple[str, bytes]]:
+        """Each with its photo's id, oldest first. One shard's are in memory at a time."""
+        for path in self._indexes:
+            rows = parquet.read_arrow(path, INDEX, ["id", "fingerprint"]).drop_null()
+            yield from zip(*rows.to_pydict().values(), strict=True)
+
+    @cached_property
+    def photos(self) -> pd.DataFrame:
+        """The newest row of each distinct photo, with its `first_night`, sorted by id."""
+        rows = self.index[self.index.kind == Kind.PHOTO]
+        rows = rows.assign(first_night=rows.groupby("id", sort=False).night.transform("min"))
+        rows = rows.drop_duplicates("id", keep="last")
+        whole = dict.fromkeys(["original_width", "original_height", "width", "height"], "int64")
+        return rows.astype(whole).set_index("id").sort_index()
+
+    def locate(self, ids: Iterable[str]) -> list[PhotoPlace]:
+        """Where the newest pixels of these photos lie."""
+        return self.photo_places(self.photos.loc[list(ids)])
+
+    def locate_released(self, manifest: pd.DataFrame) -> list[PhotoPlace]:
+        """Where the very pixels lie that these rows of a manifest name, even if since resized."""
+        stored = self.index[self.index.kind == Kind.PHOTO].drop_duplicates(["id", "checksum"])
+        rows = manifest[["id", "checksum"]].merge(stored, how="left")
+        if missing := rows.shard.isna().sum():
+            raise PestlineError(
+                f"data/store lacks {missing:,} photos of the data set: restore it with `dvc pull`."
+            )
+        return self.photo_places(rows)
+
+    def photo_places(self, rows: pd.DataFrame) -> list[PhotoPlace]:
+        shards = {name: self.folder / name for name in rows.shard.unique()}
+        numbers = rows[PLACE[1:] + _BOX].to_numpy("int64").tolist()
+        return [
+            PhotoPlace(shards[shard], offset, length, checksum, (left, top, right, bottom))
+            for shard, (offset, length, checksum, left, top, right, bottom) in zip(
+                rows.shard, numbers, strict=True
+            )
+        ]
+
+    def read(self, row: Any) -> bytes:
+        """The stored bytes of one row of the index."""
+        numbers = int(row.offset), int(row.length), int(row.checksum)
+        return Place(self.folder / row.shard, *numbers).read()

@@ -1,0 +1,71 @@
+"""What reading one file gives. A record becomes a row of the store's index."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from pipeline.sources.entries import Entry
+
+
+class Kind(StrEnum):
+    PHOTO = "photo"
+    TABLE = "table"
+    IGNORED = "ignored"
+    UNREADABLE = "unreadable"
+
+
+@dataclass(frozen=True)
+class PhotoFacts:
+    original_width: int
+    original_height: int
+    taken: datetime | None
+    camera: str | None
+    # The stored JPEG, and the box in it that is not padding.
+    width: int
+    height: int
+    left: int
+    top: int
+    right: int
+    bottom: int
+    # See `pipeline.photos.measures`.
+    brightness: float
+    highlights: float
+    shadows: float
+    spread: float
+    sharpness: float
+
+
+@dataclass(frozen=True)
+class FileRecord:
+    source: str
+    entry: Entry
+    recipe: str  # The settings that it was read under. When they change, it is read again.
+    kind: Kind
+    reason: str | None = None
+    id: str | None = None  # Unknown for a file that was never fetched.
+    data: bytes | None = None  # A photo as stored, or a table's claims as JSON.
+    photo: PhotoFacts | None = None
+    fingerprint: bytes | None = None  # See `pipeline.photos.fingerprint`.
+    redone: bool = False  # Made from stored pixels, not from the original.
+
+    def columns(self) -> dict[str, Any]:
+        return {
+            "source": self.source,
+            "key": printable(self.entry.key),
+            "etag": self.entry.etag,
+            "size": self.entry.size,
+            "recipe": self.recipe,
+            "kind": self.kind.value,
+            "reason": self.reason and printable(self.reason),
+            "id": self.id,
+            "fingerprinted": self.fingerprint is not None,
+            "fingerprint": self.fingerprint,
+            "redone": self.redone,
+            **(vars(self.photo) if self.photo else {}),
+        }
+
+
+def printable(text: str) -> str:
+    """A file name on disk need not be UTF-8, as a table's text must be."""
+    return text.encode(errors="backslashreplace").decode()

@@ -1,1 +1,0 @@
-../../dags/pestline_dags.py

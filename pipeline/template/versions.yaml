@@ -1,1 +1,0 @@
-../../versions.yaml

@@ -1,1 +1,0 @@
-"""The workspace as a git and DVC repository: creating, locking, releasing and exporting."""

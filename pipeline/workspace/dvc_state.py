@@ -1,0 +1,89 @@
+"""What DVC has recorded, read from the files that its manual describes.
+
+Opening a DVC repository takes half a second, which each stage would otherwise pay.
+"""
+
+import json
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+
+from pipeline.errors import PestlineError
+from pipeline.workspace.paths import Workspace
+
+Listing = dict[str, str]  # The MD5 of each file in a folder, by name.
+
+
+@lru_cache(maxsize=1)  # A stage asks several times, and YAML is slow to parse.
+def locked_hashes(lock: bytes) -> Mapping[str, str]:
+    """The hash of each output that the contents of a `dvc.lock` record, by its path."""
+    try:
+        stages = YAML(typ="safe").load(lock)["stages"].values()
+        return {out["path"]: out["md5"] for stage in stages for out in stage.get("outs", [])}
+    except (YAMLError, AttributeError, KeyError, TypeError):
+        raise PestlineError(
+            "dvc.lock is damaged: restore it with `git checkout dvc.lock && dvc checkout --force`."
+        ) from None
+
+
+def locked_hash(workspace: Workspace, output: Path) -> str | None:
+    lock = workspace.stage_lock
+    hashes = locked_hashes(lock.read_bytes()) if lock.exists() else {}
+    return hashes.get(workspace.relative(output))
+
+
+def mend_lock(workspace: Workspace) -> None:
+    """DVC writes `dvc.lock` in place, so a kill or a full disk in `reproduce` can cut it short."""
+    backup = workspace.stage_lock_backup
+    if not (backup.exists() and workspace.stage_lock.exists()):
+        return
+    try:
+        outputs = locked_hashes(workspace.stage_lock.read_bytes()).keys()
+    except PestlineError:
+        outputs = {}.keys()
+    if not outputs or not outputs >= locked_hashes(backup.read_bytes()).keys():
+        backup.replace(workspace.stage_lock)
+
+
+def cached_listing(workspace: Workspace, folder_hash: str) -> Listing | None:
+    """The files of a recorded folder. None if DVC's cache lacks the list, as before a pull."""
+    for cache in _caches(workspace):
+        path = cache / "files" / "md5" / folder_hash[:2] / folder_hash[2:]
+        if path.exists():
+            return {entry["relpath"]: entry["md5"] for entry in json.loads(path.read_bytes())}
+    return None
+
+
+def is_as_recorded(workspace: Workspace, folder: Path) -> bool:
+    """DVC's own word, which needs no cache, but takes seconds."""
+    command = [sys.executable, "-m", "dvc", "data", "status", "--json"]
+    status = subprocess.run(command, cwd=workspace.root, capture_output=True, check=False)
+    if status.returncode:
+        return False
+    changes = json.loads(status.stdout).get("uncommitted", {})
+    return not any(f"{workspace.relative(folder)}/" in paths for paths in changes.values())
+
+
+def has_remote(workspace: Workspace) -> bool:
+    return bool(_settings(workspace)["core"].get("remote"))
+
+
+def _caches(workspace: Workspace) -> Iterator[Path]:
+    yield workspace.dvc_cache
+    if moved := _settings(workspace)["cache"].get("dir"):
+        yield Path(moved)
+
+
+def _settings(workspace: Workspace) -> Any:
+    """Those of the system, the user and the workspace, merged as DVC merges them."""
+    from dvc.config import Config, ConfigError
+
+    try:
+        return Config(str(workspace.dvc_config.parent))
+    except ConfigError as error:
+        raise PestlineError(f"DVC's settings cannot be used ({error}): correct them.") from None

@@ -1,0 +1,117 @@
+"""Every path in a workspace, named once."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from pipeline.errors import PestlineError
+
+TEMPLATE = Path(__file__).parent / "template"
+
+
+class _Below:
+    """A path below the root of the workspace that it is read from."""
+
+    def __init__(self, relative: str) -> None:
+        self.relative = relative
+
+    def __get__(self, workspace: "Workspace", owner: type) -> Path:
+        return workspace.root / self.relative
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+
+    # Tracked by git.
+    stages = _Below("dvc.yaml")
+    stage_lock = _Below("dvc.lock")
+    params = _Below("params.yaml")
+    versions = _Below("versions.yaml")
+    taxonomy = _Below("taxonomy.csv")
+    git_ignore = _Below(".gitignore")
+    dvc_ignore = _Below(".dvcignore")
+    dvc_config = _Below(".dvc/config")
+    curation = _Below("curation")
+    decisions = _Below("curation/decisions.jsonl")
+    accepted = _Below("curation/accepted.json")
+    rollback = _Below("curation/rollback.json")
+    metrics = _Below("reports/metrics.json")
+
+    # Stage outputs, tracked by DVC.
+    store = _Below("data/store")
+    links = _Below("data/links")
+    manifest = _Below("data/dataset/manifest.parquet")
+    gate = _Below("data/gate")
+    gate_result = _Below("data/gate/result.json")
+    passed_manifest = _Below("data/gate/passed.parquet")
+    candidate = _Below("models/candidate")
+    current = _Below("models/current")
+    predictions = _Below("reports/predictions.parquet")
+    evaluation = _Below("reports/evaluation.json")
+    plots = _Below("reports/plots")
+    promotion = _Below("reports/promotion.json")
+
+    dvc_cache = _Below(".dvc/cache")  # Unless DVC's settings move it.
+
+    # Untracked: deleting these costs time, never data.
+    data_docs = _Below("reports/data-docs")
+    run_reports = _Below("reports/runs")
+    latest_report = _Below("reports/index.html")
+    comparison = _Below("reports/compare")
+    explanations = _Below("reports/explain")
+    private = _Below(".pestline")
+    cache = _Below(".pestline/cache")
+    checkpoints = _Below(".pestline/checkpoints")
+    journals = _Below(".pestline/journals")
+    locks = _Below(".pestline/locks")
+    staging = _Below(".pestline/staging")
+    stage_lock_backup = _Below(".pestline/dvc.lock.before")
+    run_record = _Below(".pestline/run.json")
+    review = _Below(".pestline/review")
+    review_database = _Below(".pestline/review/mongodb")
+    review_photos = _Below(".pestline/review/photos")
+    queue_sizes = _Below(".pestline/review/queues.json")
+    queue_stamp = _Below(".pestline/review/queues.stamp")
+    airflow_home = _Below(".pestline/airflow")
+
+    @classmethod
+    def find(cls) -> Self:
+        """The workspace that holds the current folder."""
+        here = Path.cwd()
+        for folder in (here, *here.parents):
+            workspace = cls(folder)
+            if workspace.stages.is_file() and workspace.versions.is_file():
+                return workspace
+        raise PestlineError(
+            f"{here} is not in a workspace: change to one, or make one with `pestline init DIR`."
+        )
+
+    @property
+    def is_source_checkout(self) -> bool:
+        return (self.root / "pipeline/workspace/template").is_dir()
+
+    def relative(self, path: Path) -> str:
+        return path.relative_to(self.root).as_posix()
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """A temporary folder on the workspace's own disk, so that renaming out of it is atomic."""
+        self.staging.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=self.staging) as folder:
+            yield Path(folder)
+
+    def write(self, path: Path, data: bytes) -> None:
+        """Replace `path` whole or not at all, whenever the process or the machine stops."""
+        with self.scratch() as folder:
+            staged = folder / path.name
+            with staged.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            path.parent.mkdir(parents=True, exist_ok=True)
+            staged.replace(path)

@@ -1,0 +1,1 @@
+../../../dags/pestline_dags.py

@@ -1,0 +1,52 @@
+"""The `validate` stage: the gate. A manifest that passes is what later nights build on."""
+
+import pandas as pd
+
+from pipeline.dataset.gate_result import GateResult
+from pipeline.dataset.manifest import last_passed, manifest_hash, read_manifest
+from pipeline.dataset.taxonomy import Taxonomy
+from pipeline.errors import PestlineError
+from pipeline.params import DatasetParams, IngestParams
+from pipeline.progress import log
+from pipeline.store.index import Store
+from pipeline.workspace.outputs import OutputWriter
+from pipeline.workspace.paths import Workspace
+from quality.gate import tables
+from quality.gate.accepted import read_accepted
+from quality.gate.checkpoint import run_checkpoint
+from quality.gate.devices import device_health
+from quality.gate.params import ValidateParams
+from quality.gate.rules import gate_rules
+
+
+def run(workspace: Workspace) -> None:
+    output = OutputWriter(workspace, workspace.gate)
+    dataset = DatasetParams.load(workspace)
+    rules = gate_rules(IngestParams.load(workspace), dataset, ValidateParams.load(workspace))
+    with workspace.scratch() as scratch:
+        checks = run_checkpoint(rules, _tables(workspace, dataset), scratch, workspace.data_docs)
+    passed = not any(check.problem and check.blocks for check in checks)
+    result = GateResult(manifest=manifest_hash(workspace.manifest), passed=passed, checks=checks)
+
+    if result.passed:
+        output.write(workspace.passed_manifest.name, workspace.manifest.read_bytes())
+    output.write(workspace.gate_result.name, result.to_bytes())
+    for warning in result.warnings:
+        log.warning("Warning: %s", warning.sentence)
+    if not result.passed:
+        raise PestlineError(" ".join(["The gate failed.", *(c.sentence for c in result.failures)]))
+    log.info("validate: passed %d checks", len(checks) - len(result.warnings))
+
+
+def _tables(workspace: Workspace, dataset: DatasetParams) -> dict[str, pd.DataFrame]:
+    manifest, earlier = read_manifest(workspace.manifest), last_passed(workspace)
+    taxonomy = Taxonomy.load(workspace.taxonomy)
+    return {
+        "photos": tables.photos(manifest),
+        "groups": tables.groups(manifest),
+        "classes": tables.classes(manifest, earlier, taxonomy, dataset.min_per_class),
+        "waiting": tables.waiting(manifest),
+        "arrivals": tables.arrivals(manifest, earlier, read_accepted(workspace)),
+        "devices": tables.devices(device_health(manifest, Store(workspace.store).index)),
+        "shares": tables.shares(manifest, earlier, taxonomy),
+    }

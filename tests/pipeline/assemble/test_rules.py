@@ -1,0 +1,209 @@
+"""The rules of `assemble`, on tables alone."""
+
+import hashlib
+from itertools import combinations
+
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pipeline.assemble.rules import Evidence, build_manifest
+from pipeline.dataset.decisions import Decision
+from pipeline.dataset.links import LINKS
+from pipeline.dataset.manifest import MANIFEST, included, read_manifest
+from pipeline.dataset.taxonomy import Taxon, Taxonomy
+from pipeline.formats import parquet
+from pipeline.params import DatasetParams
+
+
+def id_of(name):
+    return hashlib.sha256(str(name).encode()).hexdigest()
+
+
+class TableNights:
+    """Photos by name. Each `night()` counts as having passed the gate."""
+
+    def __init__(self, minimum=3):
+        self.params = DatasetParams(min_per_class=minimum)
+        self.photos, self.links, self.decisions, self.taxa = [], [], [], []
+        self.count = 0
+        self.earlier = parquet.read([], MANIFEST)
+
+    def add(self, names, label="moth", side=100, taken=None):
+        self.photos += [
+            {"key": str(name), "id": id_of(name), "labels": (label,), "original_width": side}
+            | {"first_night": self.count, "taken": taken, "clock": taken and "t1"}
+            for name in names
+        ]
+
+    def link(self, a, b, relation="copy"):
+        self.links.append({"a": id_of(a), "b": id_of(b), "relation": relation})
+
+    def decide(self, name, action, label=None):
+        self.decisions.append(Decision(id=id_of(name), action=action, label=label, who="curator"))
+
+    def night(self):
+        rows = pd.DataFrame(self.photos).sort_values("key", ignore_index=True)
+        files = rows[["key", "id", "labels"]].assign(
+            source="uploads", kind="photo", reason=None, track=None, wrong_clock=False,
+            taken=pd.to_datetime(rows.taken), clock=rows.clock.astype("str"),
+        )  # fmt: skip
+        photos = rows.set_index("id").sort_index()[["original_width", "first_night"]].assign(
+            original_height=100, width=100, height=100, checksum=0,
+            spread=200, highlights=200, shadows=20, brightness=100, sharpness=1,
+        )  # fmt: skip
+        links = parquet.read([parquet.to_bytes(self.links, LINKS)], LINKS)
+        evidence = Evidence(files, photos, links, Taxonomy(self.taxa), self.decisions, self.earlier)
+        self.earlier = read_manifest(
+            parquet.to_bytes(build_manifest(evidence, self.params), MANIFEST)
+        )
+        self.count += 1
+        return self.earlier.set_index("key")
+
+
+@pytest.fixture
+def nights():
+    return TableNights()
+
+
+def test_splits_are_75_10_15_in_each_class_also_when_photos_trickle_in(nights):
+    for night in range(10):
+        nights.add([f"moth {night} {n}" for n in range(10)])
+        nights.add([f"fly {night} {n}" for n in range(20)], "fly")
+        manifest = nights.night()
+    assert pd.crosstab(manifest.label, manifest.split).to_dict("index") == {
+        "fly": {"train": 150, "val": 20, "test": 30},
+        "moth": {"train": 75, "val": 10, "test": 15},
+    }
+
+
+def test_a_class_waits_for_its_minimum_of_distinct_photos():
+    nights = TableNights(minimum=10)
+    nights.add(range(10), "stem borer")
+    nights.link(0, 1)
+    nights.add(["x"], "stem borrer")
+    manifest = nights.night()
+    assert manifest.reason["5"].startswith("9/10")
+    assert "if this is 'stem borer', make it a synonym" in manifest.reason["x"]
+    assert manifest.split.isna().all()
+
+    nights.taxa = [Taxon("Chilo", ("stem borer", "stem borrer"))]
+    assert included(nights.night()).label.tolist() == ["Chilo"] * 10
+
+
+def test_a_time_lapse_camera_makes_a_group_a_night_and_waits_until_it_fills_every_split(nights):
+    def film(start, days):
+        for time in pd.date_range(start, periods=days * 72, freq="20min"):
+            nights.add([time], taken=time)
+        return nights.night()
+
+    manifest = film("2024-06-01 12:00", days=2)
+    assert manifest.group.nunique() == 2
+    assert manifest.reason.str.contains("too few separate visits").all()
+    assert film("2024-06-03 12:00", days=1).split.value_counts().tolist() == [72, 72, 72]
+
+
+def test_the_largest_is_kept_and_then_stays_kept(nights):
+    nights.add(["small"])
+    nights.add(["large"], side=200)
+    nights.link("small", "large")
+    assert nights.night().copy_of.dropna().to_dict() == {"small": id_of("large")}
+    nights.add(["huge"], side=900)
+    nights.link("huge", "large")
+    assert nights.night().copy_of.dropna().to_dict() == dict.fromkeys(
+        ["huge", "small"], id_of("large")
+    )
+
+
+def test_no_photo_is_dropped_through_a_chain(nights):
+    for name, side in (("a", 300), ("b", 200), ("c", 100)):
+        nights.add([name], side=side)
+    nights.link("a", "b")
+    nights.link("b", "c")
+    manifest = nights.night()
+    assert manifest.copy_of.dropna().to_dict() == {"b": id_of("a")}
+    assert manifest.group.nunique() == 1
+
+
+def test_copies_pool_their_labels_and_a_curator_outranks_them(nights):
+    nights.add(["kept"], "unlabelled", side=200)
+    nights.add(["copy"], "moth")
+    nights.link("kept", "copy")
+    assert nights.night().label["kept"] == "moth"
+
+    nights.add(["other"], "fly")
+    nights.link("kept", "other")
+    assert nights.night().status["kept"] == "conflict"
+
+    nights.decide("copy", "relabel", "wasp")
+    nights.taxa = [Taxon("Vespa", ("wasp",))]
+    assert nights.night().loc["kept", ["status", "label"]].tolist() == ["waiting", "Vespa"]
+
+    nights.decide("other", "not_a_copy")
+    assert nights.night().loc["other", ["status", "label"]].tolist() == ["waiting", "fly"]
+    nights.decide("other", "undo")
+    assert nights.night().status["other"] == "copy"
+
+
+def test_groups_of_two_splits_that_turn_out_one_retire_the_later(nights):
+    nights.add(range(20))
+    before = nights.night()
+    train, test = (before.index[before.split == split][0] for split in ("train", "test"))
+    nights.add(["bridge"])
+    nights.link("bridge", train, "relative")
+    nights.link("bridge", test, "relative")
+
+    after = nights.night()
+
+    assert after.loc[[train, "bridge", test], ["status", "split"]].to_numpy().tolist() == [
+        ["included", "train"],
+        ["included", "train"],
+        ["retired", "test"],
+    ]
+
+
+def test_an_inactive_class_is_left_out_and_comes_back_in_its_splits(nights):
+    nights.add(range(20))
+    before = nights.night()
+    nights.taxa = [Taxon("moth", active=False)]
+    assert set(nights.night().status) == {"ignored"}
+    nights.taxa = []
+    assert nights.night().equals(before)
+
+
+LABELS = st.sampled_from(["moth", "moth", "moth", "fly", "fly", "unlabelled"])
+PICK = st.integers(0, 10**6)
+ACTIONS = st.sampled_from(["relabel", "reject", "restore", "not_a_copy", "undo"])
+NIGHT = st.tuples(
+    st.lists(st.tuples(LABELS, st.integers(40, 44)), min_size=4, max_size=14),
+    st.lists(st.tuples(PICK, PICK, st.sampled_from(["copy", "relative"])), max_size=6),
+    st.lists(st.tuples(PICK, ACTIONS), max_size=3),
+)
+
+
+@settings(max_examples=30)
+@given(st.lists(NIGHT, min_size=2, max_size=4))
+def test_the_promises_hold_over_any_nights(history):
+    nights, manifests = TableNights(), []
+    for photos, links, decisions in history:
+        for label, side in photos:
+            nights.add([len(nights.photos)], label, side)
+        count = len(nights.photos)
+        for a, b, relation in links:
+            if a % count != b % count:
+                nights.link(a % count, b % count, relation)
+        for photo, action in decisions:
+            nights.decide(photo % count, action, "fly" if action == "relabel" else None)
+        manifests.append(manifest := nights.night())
+
+        assert (manifest.reason.isna() == (manifest.status == "included")).all()
+        assert (included(manifest).groupby("group").split.nunique() == 1).all()
+        verified = {frozenset((x["a"], x["b"])) for x in nights.links if x["relation"] == "copy"}
+        copies = manifest[manifest.status == "copy"]
+        assert set(map(frozenset, zip(copies.id, copies.copy_of, strict=True))) <= verified
+        assert not copies.copy_of.isin(copies.id).any()
+    for before, after in combinations(manifests, 2):
+        assigned = before.split.dropna()
+        assert after.split[assigned.index].equals(assigned)
+    assert nights.night().equals(manifest), "a night with nothing new changed the data set"

@@ -1,0 +1,56 @@
+import re
+
+from pipeline.workspace.runs import Run, StepRecord
+from quality.report.page import write_report
+from testbed.site import insect
+
+
+def report(site, **steps):
+    Run(nights_before=0, steps=steps).save(site.workspace)
+    write_report(site.workspace, has_remote=False)
+    return site.workspace.latest_report.read_text()
+
+
+def test_the_report_of_a_whole_night_has_every_part(first_night):
+    page = first_night.workspace.latest_report.read_text()
+    assert re.findall("<h2>(.*?)</h2>", page) == [
+        "What arrived",
+        "Photos by class",
+        "The gate passed",
+        "The model",
+        "To review",
+        "Time by stage",
+    ]
+    assert "Released data-v1 and model-v1." in page
+    assert "synthetic blue weevil (4/12)" in page
+    assert [path.read_text() for path in first_night.workspace.run_reports.iterdir()] == [page]
+
+
+def test_users_text_stays_text_and_nothing_is_loaded(site):
+    site.upload("<img src=x>/<i>-20240601220000.jpg", insect(1))
+    site.upload("<img src=x>/<script>.jpg", b"")
+    site.upload("labels.csv", "file,label\na.jpg,<u>,too many\n")
+    site.assemble()
+
+    page = report(site)
+
+    assert "&lt;img src=x&gt;" in page
+    assert "labels.csv: label table not used: row 2" in page
+    assert not re.search("<img src=x|<i>-|<script|https?://", page)
+
+
+def test_the_leak_between_ip102s_own_splits_is_reported(site):
+    site.set_params(sources={"uploads": {"uri": "uploads", "kind": "ip102"}})
+    files = {"classes.txt": "1 moth\n", "train.txt": "a.jpg 0\n", "test.txt": "b.jpg 0\nc.jpg 0\n"}
+    for key, data in (files | {"a.jpg": insect(1), "b.jpg": insect(1), "c.jpg": insect(2)}).items():
+        site.upload(key, data)
+    site.assemble()
+    assert "2 official test photos, <b>1 (50.0%) have a copy" in report(site)
+
+
+def test_a_failure_is_reported_even_when_every_table_is_damaged(trained):
+    for path in (*trained.root.glob("data/*/*"), *trained.root.glob("reports/*.json")):
+        path.write_bytes(b"damaged")
+    page = report(trained, ingest=StepRecord(error="A shard is damaged: run `dvc pull`."))
+    assert "The run failed." in page
+    assert "A shard is damaged: run <code>dvc pull</code>." in page

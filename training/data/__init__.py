@@ -1,0 +1,1 @@
+"""From rows of the manifest to the tensors that a model takes."""

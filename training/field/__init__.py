@@ -1,0 +1,1 @@
+"""What runs without torch: a promoted model, on files and for the service."""

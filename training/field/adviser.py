@@ -1,0 +1,76 @@
+"""What a service answers with: the workspace's model and advice, as they are at each request."""
+
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from pydantic import Field
+
+from pipeline.dataset.taxonomy import Taxonomy
+from pipeline.errors import PestlineError
+from pipeline.progress import log
+from pipeline.releases.history import releases
+from pipeline.workspace.paths import Workspace
+from training.field.classifier import FieldModel, Prediction
+from training.files import FIELD_MODEL
+
+Loaded = TypeVar("Loaded")
+
+
+class Answer(Prediction):
+    model: str = Field(description="The model's version: the id in its card and `model.json`.")
+    release: str | None = Field(description="Its tag, such as `model-v3`. Null until it has one.")
+    advice: str | None = Field(description="From taxonomy.csv. Null if `unknown`, or if none.")
+
+
+class Watched(Generic[Loaded]):
+    """A file, loaded again when it changes. Until a new one has loaded, the old one serves."""
+
+    def __init__(self, path: Path, load: Callable[[Path], Loaded]) -> None:
+        self._path = path
+        self._load = load
+        self._loading = threading.Lock()
+        self._stamp = self._read_stamp()
+        self._value = load(path)
+
+    def get(self) -> Loaded:
+        stamp = self._read_stamp()
+        if stamp != self._stamp and self._loading.acquire(blocking=False):
+            try:
+                self._stamp = stamp
+                self._value = self._load(self._path)
+                log.info("Loaded %s again.", self._path.name)
+            except (PestlineError, OSError) as error:
+                log.warning("Going on with the last %s: %s", self._path.name, error)
+            finally:
+                self._loading.release()
+        return self._value
+
+    def _read_stamp(self) -> tuple[int, int, int] | None:
+        with suppress(OSError):
+            stat = self._path.stat()
+            return stat.st_ino, stat.st_size, stat.st_ctime_ns
+        return None
+
+
+class Adviser:
+    def __init__(self, workspace: Workspace) -> None:
+        self.model = Watched(workspace.current / FIELD_MODEL, FieldModel)
+        self._taxonomy = Watched(workspace.taxonomy, Taxonomy.load)
+        self._tags = Watched(workspace.root / ".git/refs/tags", lambda _: _tags_by_id(workspace))
+
+    def answer(self, photo: bytes) -> Answer:
+        model = self.model.get()
+        prediction = model.predict(photo)
+        # Advice for the nearest class could do harm if the insect is another.
+        advice = "" if prediction.unknown else self._taxonomy.get().taxon(prediction.label).advice
+        release = self._tags.get().get(model.id)
+        return Answer(
+            **prediction.model_dump(), model=model.id, release=release, advice=advice or None
+        )
+
+
+def _tags_by_id(workspace: Workspace) -> dict[str | None, str]:
+    return {release.model: release.tag for release in releases(workspace, "model")}

@@ -1,0 +1,1 @@
+"""The network: a backbone, and FPNT's head on it."""

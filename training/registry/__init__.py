@@ -1,0 +1,1 @@
+"""Which model is current, and what is kept with it: its record, its card and its ONNX files."""
