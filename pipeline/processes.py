@@ -32,7 +32,10 @@ class LocalPool(Executor):
         _keep_buffers()
         self._folder = tempfile.mkdtemp(prefix="pestline-")
         self._pool = loky.ProcessPoolExecutor(
-            count, initializer=_start, initargs=(os.getpid(), self._folder), env=_ONE_THREAD
+            count,
+            initializer=_start,
+            initargs=(partial(_outlive, os.getpid(), self._folder),),
+            env=_ONE_THREAD,
         )
 
     def submit(self, work: Callable[..., Any], /, *arguments: Any, **_: Any) -> Future[Any]:
@@ -51,7 +54,7 @@ def one_process(prepare: Callable[[], None] | None = None) -> ProcessPoolExecuto
     """For work with small results, in a process that is kept however much memory it takes."""
     _keep_buffers()
     context = multiprocessing.get_context("spawn")  # Forking a threaded process can deadlock.
-    return ProcessPoolExecutor(1, context, _start, (os.getpid(), None, prepare))
+    return ProcessPoolExecutor(1, context, _start, (_join_parent, prepare))
 
 
 def usable_cores() -> int:
@@ -81,17 +84,26 @@ def _keep_buffers() -> None:
     os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(128 * 2**20))
 
 
-def _start(parent: int, folder: str | None, prepare: Callable[[], None] | None = None) -> None:
+def _start(wait_for_parent: Callable[[], None], prepare: Callable[[], None] | None = None) -> None:
+    def exit_with_parent() -> None:
+        wait_for_parent()
+        os._exit(1)
+
     gc.set_threshold(100_000)  # Collecting garbage while large libraries load is wasted work.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_exit_with, args=(parent, folder), daemon=True).start()
+    threading.Thread(target=exit_with_parent, daemon=True).start()
     if prepare:
         prepare()
 
 
-def _exit_with(parent: int, folder: str | None) -> None:
+def _join_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+
+
+def _outlive(parent: int, folder: str) -> None:
+    """loky's workers cannot join their parent. One that was killed has left its folder behind."""
     while os.getppid() == parent:
         time.sleep(0.1)
-    if folder:
-        shutil.rmtree(folder, ignore_errors=True)
-    os._exit(1)
+    shutil.rmtree(folder, ignore_errors=True)

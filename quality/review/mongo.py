@@ -97,7 +97,8 @@ def _stop(server: psutil.Process) -> None:
     """It may be another process's child, and so stay a zombie for as long as that likes."""
     with suppress(psutil.NoSuchProcess):
         server.terminate()
-        while server.status() != psutil.STATUS_ZOMBIE:
+        # Its first thread is a zombie before the others have let go of the port and the files.
+        while server.status() != psutil.STATUS_ZOMBIE or server.num_threads() > 1:
             time.sleep(0.05)
 
 
