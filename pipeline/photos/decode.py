@@ -5,21 +5,24 @@ import re
 import warnings
 from dataclasses import dataclass
 from datetime import datetime
-from functools import lru_cache
 
-import numpy as np
 import pillow_heif
 from cykooz_resizer import FilterType, ResizeAlg, ResizeOptions, Resizer
-from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageSequence, PngImagePlugin, UnidentifiedImageError
 
 from pipeline.errors import PestlineError
 from pipeline.limits import MAX_FILE_BYTES, MAX_PIXELS, too_many_bytes
+from pipeline.photos.colour import as_shown, with_named_primaries
+from pipeline.photos.jpeg import load_jpeg
 
 pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 Image.MAX_IMAGE_PIXELS = None  # `decode` has its own, higher limit, and names it.
+PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY  # An editor's XMP can be megabytes.
+
+RAW = "a RAW file, which is not read: upload it as a JPEG"
 
 _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF")  # JPEG covers MPO.
-_BACKGROUND = "white"
+_THUMBNAIL_SIDE = 640
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -57,7 +60,7 @@ def decode(data: bytes, size: int) -> DecodedPhoto:
         raise UnreadablePhotoError(too_many_bytes(len(data)))
     try:
         with warnings.catch_warnings(action="ignore"):  # Of odd metadata, which we drop anyway.
-            return _decode(Image.open(io.BytesIO(data), formats=_FORMATS), size)
+            return _decode(data, size)
     except UnidentifiedImageError:
         raise NotAPhotoError("not a photo in any known format, or its header is cut") from None
     except (UnreadablePhotoError, MemoryError):
@@ -80,25 +83,45 @@ def fitted(size: tuple[int, int], long_side: int) -> tuple[int, int]:
     return width, height
 
 
-def _decode(image: Image.Image, size: int) -> DecodedPhoto:
+def _decode(data: bytes, size: int) -> DecodedPhoto:
+    image = Image.open(io.BytesIO(data), formats=_FORMATS)
+    if image.format == "TIFF":
+        _turn_to_full_size(image)
     if image.width * image.height > MAX_PIXELS:
         raise UnreadablePhotoError(
             f"{image.width}×{image.height} is past the limit of {MAX_PIXELS // 10**6} megapixels"
         )
     width, height = image.size
-    drafted = image.draft(None, fitted(image.size, min(size, max(image.size))))
-    image.load()
-    if not drafted:  # Loading a TIFF turns it upright, and then clears its orientation.
-        width, height = image.size
+    if image.format in ("JPEG", "MPO"):
+        image.draft(None, fitted(image.size, min(size, max(image.size))))
+        pixels = load_jpeg(image, data)
+    else:
+        image.load()  # This turns a TIFF upright, and then clears its orientation.
+        pixels, (width, height) = image, image.size
     orientation, taken, camera = _read_exif(image)
-    shown = _in_srgb(_opaque(_in_8_bits(image)), image.info.get("icc_profile"))
-    shown = at_most(shown, size)
+    profile = image.info.get("icc_profile")
+    shown = at_most(as_shown(pixels, profile), size)
+    if image.format in ("HEIF", "AVIF") and not profile:
+        shown = with_named_primaries(shown, data)
     if orientation in _UPRIGHT:
         shown = shown.transpose(_UPRIGHT[orientation])
         if orientation >= 5:
             width, height = height, width
     shown.info = {}
     return DecodedPhoto(shown, width, height, taken, camera)
+
+
+def _turn_to_full_size(tiff: Image.Image) -> None:
+    """A TIFF may begin with a thumbnail. Most RAW files are such TIFFs, with no page after it."""
+    for page in ImageSequence.Iterator(tiff):
+        tags = page.getexif()
+        if ExifTags.Base.DNGVersion in tags:
+            break
+        is_thumbnail = tags.get(ExifTags.Base.NewSubfileType, 0) & 1
+        hides_another = ExifTags.Base.SubIFDs in tags and max(page.size) <= _THUMBNAIL_SIDE
+        if not (is_thumbnail or hides_another):
+            return
+    raise UnreadablePhotoError(RAW)
 
 
 def _read_exif(image: Image.Image) -> tuple[int, datetime | None, str | None]:
@@ -117,43 +140,3 @@ def _read_exif(image: Image.Image) -> tuple[int, datetime | None, str | None]:
     except (ValueError, OverflowError):
         taken = None
     return exif.get(ExifTags.Base.Orientation, 1), taken, camera or None
-
-
-def _in_8_bits(image: Image.Image) -> Image.Image:
-    """Pillow's own conversion clips deep grey to white."""
-    if not image.mode.startswith(("I", "F")):
-        return image
-    levels = np.asarray(image)
-    if image.mode != "F":
-        levels = levels >> 8
-    elif levels.max() <= 1:
-        levels = levels * 255
-    return Image.fromarray(levels.clip(0, 255).astype(np.uint8))
-
-
-def _opaque(image: Image.Image) -> Image.Image:
-    if not image.has_transparency_data:
-        return image
-    layer = image if image.mode == "RGBA" else image.convert("RGBA")
-    flat = Image.new("RGB", image.size, _BACKGROUND)
-    flat.paste(layer, mask=layer)
-    return flat
-
-
-def _in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
-    if image.mode not in ("RGB", "L", "CMYK"):
-        image = image.convert("RGB")
-    if profile and (transform := _transform_to_srgb(profile, image.mode)):
-        return transform.apply(image)
-    return image if image.mode == "RGB" else image.convert("RGB")
-
-
-@lru_cache(maxsize=16)
-def _transform_to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
-    try:
-        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-        if mode == "RGB" and ImageCms.getProfileDescription(source).startswith("sRGB"):
-            return None
-        return ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, "RGB")
-    except (OSError, ImageCms.PyCMSError):  # Viewers, too, pass over a profile that does not fit.
-        return None

@@ -4,7 +4,7 @@ import zlib
 
 import numpy as np
 import pytest
-from PIL import ExifTags, Image, ImageCms, ImageOps
+from PIL import ExifTags, Image, ImageCms, ImageOps, PngImagePlugin
 
 from pestline.demo.insects import draw_insect
 from pipeline.photos.decode import UnreadablePhotoError, decode
@@ -107,3 +107,45 @@ def test_real_files_of_every_format_are_read(real_data):
     for turned in range(2, 9):
         assert difference(photos[f"Portrait_{turned}.jpg"], photos["Portrait_1.jpg"]) < 4
     assert 120 < np.asarray(photos["L_16__128x128.png"]).mean() < 135  # A ramp, black to white.
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+def test_a_jpeg_is_unreadable_with_a_piece_missing_but_not_without_its_end_marker(progressive):
+    picture = draw_insect(BEETLE, 1, (1200, 900))
+    data = saved(picture, "JPEG", quality=92, progressive=progressive)
+    half = len(data) // 2
+    for damaged in (data[:half] + data[half + 4096 :], data[:half] + data[-2:]):
+        with pytest.raises(UnreadablePhotoError, match="damaged"):
+            decode(damaged, 500)
+    assert decode(data[:-2], 500).image == decode(data, 500).image
+
+
+@pytest.mark.parametrize(
+    "tags", [{ExifTags.Base.NewSubfileType: 1}, {ExifTags.Base.DNGVersion: b"\1\4\0\0"}]
+)
+def test_a_raw_files_thumbnail_is_never_taken_for_the_photo(tags):
+    with pytest.raises(UnreadablePhotoError, match="RAW"):
+        decode(saved(PICTURE.reduce(2), "TIFF", tiffinfo=tags), 1000)
+
+
+def test_a_tiff_of_12_bits_is_as_bright_as_in_a_viewer():
+    grey = PICTURE.convert("L")
+    levels = np.asarray(grey, ">u2") << 8
+    packed = np.packbits(np.unpackbits(levels.astype(">u2").view("u1")).reshape(-1, 16)[:, :12])
+    tags = {256: 320, 257: 240, 258: 12, 259: 1, 262: 1, 273: 8, 278: 240, 279: packed.size}
+    directory = b"".join(struct.pack("<HHII", tag, 4, 1, value) for tag, value in tags.items())
+    start = struct.pack("<2sHI", b"II", 42, 8 + packed.size)
+    data = start + packed.tobytes() + struct.pack("<H", len(tags)) + directory + bytes(4)
+    assert difference(decode(data, 1000).image, grey.convert("RGB")) < 1
+
+
+def test_a_heic_that_names_p3_without_a_profile_is_converted():
+    in_p3 = Image.new("RGB", (64, 64), (187, 105, 62))  # (200, 100, 50) in sRGB.
+    data = saved(in_p3, "HEIF", quality=95, color_primaries=12)
+    assert decode(data, 64).image.getpixel((9, 9)) == pytest.approx((200, 100, 50), abs=4)
+
+
+def test_a_png_with_megabytes_of_xmp_is_read():
+    info = PngImagePlugin.PngInfo()
+    info.add_itxt("XML:com.adobe.xmp", "history " * 300_000, zip=True)
+    assert decode(saved(PICTURE, "PNG", pnginfo=info), 1000).image.tobytes() == PICTURE.tobytes()
