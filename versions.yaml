@@ -1,10 +1,10 @@
 # Written by pestline; do not edit. A stage's number rises when a release of pestline outdates
 # its results, so that DVC runs it again.
-workspace: 2
-ingest: 1
-dedupe: 2
-assemble: 1
-validate: 1
+workspace: 3
+ingest: 2
+dedupe: 3
+assemble: 2
+validate: 2
 train: 2
 evaluate: 1
 promote: 2

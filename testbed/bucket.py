@@ -14,6 +14,8 @@ import boto3
 from pestline.night.local_airflow import is_listening
 from testbed.machine import free_port, wait_for
 
+Fault = int | tuple[int, str] | str | None
+
 _CODES = {403: "AccessDenied", 404: "NoSuchKey", 500: "InternalError", 503: "SlowDown"}
 
 
@@ -39,9 +41,10 @@ class _Forward(BaseHTTPRequestHandler):
         path = unquote(urlsplit(self.path).path)
         self.server.requests.append((self.command, path))
         fault = self.server.fault(self.command, path)
-        if isinstance(fault, int):
-            error = f"<Error><Code>{_CODES[fault]}</Code></Error>".encode()
-            self.answer(fault, [("Content-Length", str(len(error)))], error)
+        if isinstance(fault, int | tuple):
+            status, code = fault if isinstance(fault, tuple) else (fault, _CODES[fault])
+            error = f"<Error><Code>{code}</Code></Error>".encode()
+            self.answer(status, [("Content-Length", str(len(error)))], error)
             return
         upstream = http.client.HTTPConnection(self.server.upstream)
         headers = {name: value for name, value in self.headers.items() if name != "Expect"}
@@ -65,7 +68,7 @@ class _Forward(BaseHTTPRequestHandler):
 
 
 class Proxy(ThreadingHTTPServer):
-    """Set `fault(method, path)` to return an HTTP status, "cut" for half a body, or None."""
+    """`fault(method, path)` gives a status (with a code, if wanted), "cut", or None."""
 
     request_queue_size = 128
 
@@ -77,7 +80,7 @@ class Proxy(ThreadingHTTPServer):
         self.heal()
 
     def heal(self) -> None:
-        self.fault: Callable[[str, str], int | str | None] = lambda method, path: None
+        self.fault: Callable[[str, str], Fault] = lambda method, path: None
 
     def handle_error(self, request: object, client_address: object) -> None:
         """Clients are killed in the middle of requests."""

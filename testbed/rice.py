@@ -18,7 +18,7 @@ from pipeline.workers import Workers
 from pipeline.workspace.paths import Workspace
 
 # What `score` must give.
-AT_LEAST = {"linked": 0.97, "removed": 0.90, "groups ratio": 0.97}
+AT_LEAST = {"linked": 0.97, "removed": 0.93, "groups ratio": 0.97}
 AT_MOST = {"wrongly dropped": 0.005, "distinct lost": 0.01, "leak": 0.02}
 
 
@@ -43,7 +43,7 @@ def deduplicated(source: Source, root: Path) -> pd.DataFrame:
     workspace = Workspace(root)
     with Workers(WorkersParams()) as workers:
         ingest(workspace, {"photos": source}, IngestParams(), workers)
-        dedupe(workspace, workers)
+        dedupe(workspace, DatasetParams(), workers)
     rows = assemble(workspace, DatasetParams()).dropna(subset="group")
     return rows.set_index(rows.key.str.rpartition("/")[2])
 

@@ -23,14 +23,19 @@ def sheet(size: Size) -> Image.Image:
     return picture
 
 
-def sticky_card(size: Size) -> Image.Image:
-    """Yellow, with a printed grid and the insects of earlier days."""
+def empty_card(size: Size) -> Image.Image:
+    """Yellow, with a printed grid."""
     picture = Image.new("RGB", size, (235, 210, 40))
     draw = ImageDraw.Draw(picture)
     for at in range(0, max(size), size[0] // 10):
         draw.line([(at, 0), (at, size[1])], (90, 80, 20), 2)
         draw.line([(0, at), (size[0], at)], (90, 80, 20), 2)
-    rng = random.Random(0)
+    return picture
+
+
+def sticky_card(size: Size) -> Image.Image:
+    """With the insects of earlier days."""
+    picture, rng = empty_card(size), random.Random(0)
     for _ in range(20):
         land(picture, rng, size[0] / 40)
     return picture

@@ -8,6 +8,7 @@ from pipeline.dedupe.stage import dedupe
 from pipeline.ingest.stage import ingest
 from pipeline.params import DatasetParams, IngestParams
 from pipeline.sources.params import Source
+from pipeline.workspace.outputs import OutputWriter
 from pipeline.workspace.paths import Workspace
 
 
@@ -28,8 +29,13 @@ class Nights:
     def run(self, pictures, source="uploads", **params):
         """Returns the manifest by key."""
         self.ingest(pictures, source, **params)
-        dedupe(self.workspace, self.workers)
+        dedupe(self.workspace, DatasetParams(), self.workers)
         return assemble(self.workspace, DatasetParams(min_per_class=3)).set_index("key")
+
+    def pass_the_gate(self):
+        """So that the last manifest's splits are released."""
+        gate = OutputWriter(self.workspace, self.workspace.gate)
+        gate.write(self.workspace.passed_manifest.name, self.workspace.manifest.read_bytes())
 
     def links(self):
         return {path.name: path.read_bytes() for path in self.workspace.links.iterdir()}

@@ -56,7 +56,7 @@ def export(
         str | None, typer.Option(metavar="V", help="Such as data-v1. By default, the newest.")
     ] = None,
     official_splits: Annotated[
-        bool, typer.Option("--official-splits", help="IP102 as published, with its copies.")
+        bool, typer.Option("--official-splits", help="The sources' own splits, copies and all.")
     ] = False,
 ) -> None:
     """Write a release as DIR/<split>/<label>/<id>.jpg, with a data card."""

@@ -1,15 +1,17 @@
 """One label for each kept photo, from its files, its copies and the curators."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
-from pipeline.dataset.taxonomy import Taxonomy, class_key, is_label, tidy
+import pandas as pd
+
+from pipeline.dataset.taxonomy import Taxonomy, class_key, tidy
 
 
 def class_names(
     labels: Iterable[str], taxonomy: Taxonomy, earlier: Iterable[str]
 ) -> dict[str, str]:
-    """The class of each spelling that is a label.
+    """The class of each spelling.
 
     It is named as the taxonomy names it, or else as it was last released, or else as most of its
     photos spell it.
@@ -19,18 +21,24 @@ def class_names(
     for label in sorted(counts, key=lambda label: (-counts[label], label)):
         spellings.setdefault(class_key(label), tidy(label))
     return {
-        label: taxonomy.taxon(spellings[class_key(label)]).name
+        label: (taxonomy.listed(label) or taxonomy.taxon(spellings[class_key(label)])).name
         for label in counts
-        if is_label(label)
     }
 
 
 def pooled_labels(
-    given: Iterable[tuple[str, Sequence[str]]], decided: Mapping[str, str], names: Mapping[str, str]
+    files: pd.DataFrame, decided: Mapping[str, str], names: Mapping[str, str]
 ) -> dict[str, set[str]]:
-    """The classes claimed for each kept photo. `given` pairs a kept photo with a file's labels."""
-    pooled: dict[str, set[str]] = defaultdict(set)
-    for photo, labels in given:
-        claimed = (decided[photo],) if photo in decided else labels
-        pooled[photo].update(names[label] for label in claimed if label in names)
-    return pooled
+    """The classes claimed for each kept photo. `files` has `kept`, `labels` and `is_present`.
+
+    A file that has left its source speaks only if none that is there has a label: it was moved to
+    another folder, or its source was renamed, and what it was called before is out of date.
+    """
+    present: dict[str, set[str]] = defaultdict(set)
+    gone: dict[str, set[str]] = defaultdict(set)
+    for photo, labels, is_present in zip(
+        files.kept.tolist(), files.labels, files.is_present.tolist(), strict=True
+    ):
+        if labels:
+            (present if is_present else gone)[photo].update(names[label] for label in labels)
+    return gone | present | {photo: {names[label]} for photo, label in decided.items()}

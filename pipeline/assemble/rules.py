@@ -6,15 +6,23 @@ from itertools import chain
 
 import pandas as pd
 
-from pipeline.assemble.groups import group_photos, track_pairs, visit_pairs
+from pipeline.assemble.groups import group_photos
 from pipeline.assemble.labels import class_names, pooled_labels
-from pipeline.assemble.splits import bound_splits, release_classes
+from pipeline.assemble.splits import bound_splits, given_splits, release_classes
 from pipeline.dataset.copies import choose_copies
 from pipeline.dataset.decisions import Decision, Settled, settle
-from pipeline.dataset.manifest import MANIFEST, Status, one_row_a_photo, released_classes
+from pipeline.dataset.manifest import (
+    MANIFEST,
+    UNCLEAR,
+    UNFETCHED,
+    Status,
+    one_row_a_photo,
+    released_classes,
+)
 from pipeline.dataset.taxonomy import Taxonomy, closest_class
 from pipeline.params import DatasetParams
 from pipeline.photos import flags
+from pipeline.sources.capture.visits import joined, timed_frames, visit_pairs
 from pipeline.store.records import Kind
 
 _PIXEL_COLUMNS = ["original_width", "original_height", "width", "height", "checksum"]
@@ -24,18 +32,18 @@ _CLASSES_TO_SUGGEST = 300  # The largest. A wrong layout can make thousands.
 @dataclass(frozen=True)
 class Evidence:
     files: pd.DataFrame  # See `describe_files`.
-    photos: pd.DataFrame  # See `Store.photos`.
+    photos: pd.DataFrame  # See `describe_photos`.
     links: pd.DataFrame
     taxonomy: Taxonomy
     decisions: Sequence[Decision]
     earlier: pd.DataFrame  # The last manifest that passed the gate.
+    rules_have_changed: bool = False  # Since it did.
 
 
 def build_manifest(evidence: Evidence, params: DatasetParams) -> pd.DataFrame:
     files = evidence.files[evidence.files.kind == Kind.PHOTO]
     earlier = one_row_a_photo(evidence.earlier)
-    photos = evidence.photos[evidence.photos.index.isin(files.id)]
-    links = evidence.links
+    photos, links = evidence.photos, evidence.links
     links = links[links.a.isin(photos.index) & links.b.isin(photos.index)]
     photos = photos.assign(
         unusable=pd.Series(flags.rejections(photos), dtype="str"), earlier_split=earlier.split
@@ -47,16 +55,19 @@ def build_manifest(evidence: Evidence, params: DatasetParams) -> pd.DataFrame:
     files = files.assign(kept=files.id.map(photos.kept), is_first=_first_files(files, earlier))
     photos["group"] = group_photos(photos.index, pd.concat([links, *_relatives(files, params)]))
 
-    settled = settle(evidence.decisions, copy_of)
+    photos = photos.join(given_splits(files))
+
+    own_labels = files.labels.set_axis(files.id).sort_index()
+    settled = settle(evidence.decisions, copy_of, lambda id_: chain(*own_labels.loc[id_:id_]))
     spellings = chain(chain.from_iterable(files.labels), settled.labels.values())
-    names = class_names(spellings, evidence.taxonomy, earlier.label.dropna().unique())
+    names = class_names(
+        spellings, evidence.taxonomy, earlier.label.value_counts(ascending=True).index
+    )
     photos = _labelled(photos, files, settled, names)
     photos = _with_statuses(photos, settled, evidence, params)
 
     rows = _photo_rows(files, photos, names)
-    others = evidence.files.drop(files.index)
-    others = others.assign(status=others.kind.replace(Kind.TABLE, Status.IGNORED), decided=False)
-    manifest = pd.concat([rows, others]).sort_index()
+    manifest = pd.concat([rows, _other_rows(evidence.files.drop(files.index))]).sort_index()
     return manifest.reindex(columns=MANIFEST.names)
 
 
@@ -68,20 +79,17 @@ def _first_files(files: pd.DataFrame, earlier: pd.DataFrame) -> pd.Series:
 
 
 def _relatives(files: pd.DataFrame, params: DatasetParams) -> list[pd.DataFrame]:
-    """A photo belongs to one visit, so that a frame sent again each night joins no nights."""
+    """The pairs that visits and tracks make. A kept photo's own file is the first to time it."""
     files = files.assign(is_kept=files.is_first & (files.id == files.kept), id=files.kept)
-    timed = files.dropna(subset="clock").sort_values(["is_kept", "taken"], ascending=[False, True])
-    return [
-        visit_pairs(timed.drop_duplicates("id"), params.visit_gap_minutes),
-        track_pairs(files.dropna(subset="track")),
-    ]
+    files = files.sort_values(["is_kept", "time"], ascending=[False, True])
+    gap, tracked = params.visit_gap_minutes, files.dropna(subset="track")
+    return [visit_pairs(timed_frames(files, gap), gap), joined(tracked.id, tracked.track)]
 
 
 def _labelled(
     photos: pd.DataFrame, files: pd.DataFrame, settled: Settled, names: dict[str, str]
 ) -> pd.DataFrame:
-    given = zip(files.kept.tolist(), files.labels, strict=True)
-    pooled = pooled_labels(given, settled.labels, names)
+    pooled = pooled_labels(files, settled.labels, names)
     agreed = {photo: min(labels) for photo, labels in pooled.items() if len(labels) == 1}
     conflicts = {
         photo: "labelled as " + " and as ".join(f"'{label}'" for label in sorted(labels))
@@ -92,6 +100,7 @@ def _labelled(
         label=photos.kept.map(agreed).astype("str"),
         conflict=pd.Series(conflicts, dtype="str"),
         decided=photos.kept.isin(settled.decided),
+        doubt=files.doubt[files.is_present].groupby(files.kept).first(),
     )
 
 
@@ -112,19 +121,23 @@ def _with_statuses(
     inactive = photos.label.isin(
         [taxon.name for taxon in evidence.taxonomy.taxa if not taxon.active]
     )
-    bound = bound_splits(photos)
-    outranked = photos.earlier_split.notna() & (photos.earlier_split != bound)
+    bound, own = bound_splits(photos)
+    outranked = own.notna() & (own != bound)
+    no_label = photos.doubt.fillna("no folder, table or curator labels it")
 
     set_aside(Status.COPY, photos.copy_of.notna(), "the same photograph as a kept one")
     set_aside(Status.REJECTED, rejected_by.notna(), "rejected by " + rejected_by)
     set_aside(Status.REJECTED, unusable, photos.unusable)
-    set_aside(Status.CONFLICT, photos.conflict.notna(), photos.conflict)
-    set_aside(Status.UNLABELLED, photos.label.isna(), "no folder, table or curator labels it")
+    set_aside(Status.CONFLICT, photos.conflict.notna(), photos.doubt.fillna(photos.conflict))
+    set_aside(Status.UNLABELLED, photos.label.isna(), no_label)
     set_aside(Status.IGNORED, inactive, "its class is inactive in taxonomy.csv")
     set_aside(Status.RETIRED, outranked, "its group turned out to have photos in " + bound)
 
     usable = photos.assign(bound=bound)[status.isna()]
     released = released_classes(evidence.earlier, evidence.taxonomy)
+    if evidence.rules_have_changed:  # Nobody is to blame for a class that is now too small.
+        counts = usable.label.value_counts()
+        released &= set(counts.index[counts >= params.min_per_class])
     splits, waiting = release_classes(usable, released, params.min_per_class)
     largest = usable.label.value_counts().sort_index().nlargest(_CLASSES_TO_SUGGEST).index.tolist()
     for label in waiting:
@@ -145,11 +158,21 @@ def _photo_rows(files: pd.DataFrame, photos: pd.DataFrame, names: dict[str, str]
     rows.loc[again, ["status", "reason"]] = Status.COPY.value, "the same bytes as a kept file"
     rows.loc[again, "copy_of"] = rows.id[again]
     rows.loc[~rows.is_first, "split"] = None
-    given = {labels: {names[x] for x in labels if x in names} for labels in set(files.labels)}
+    given = {labels: {names[x] for x in labels} for labels in set(files.labels)}
     raised = flags.faults(photos).loc[files.id].set_axis(files.index)
+    is_unclear = rows.reason == files.id.map(photos.doubt)
     return rows.assign(
         given_label=[
             min(given[labels]) if len(given[labels]) == 1 else None for labels in files.labels
         ],
-        flags=flags.as_text(raised.assign(wrong_clock=files.wrong_clock.astype(bool))),
+        flags=flags.as_text(raised.assign(wrong_clock=files.wrong_clock, **{UNCLEAR: is_unclear})),
+    )
+
+
+def _other_rows(files: pd.DataFrame) -> pd.DataFrame:
+    statuses = {Kind.TABLE: Status.IGNORED, Kind.UNAVAILABLE: Status.UNREADABLE}
+    is_unclear = files.doubt.notna() & files.labels.isna()  # A table, not a damaged photo.
+    raised = pd.DataFrame({UNCLEAR: is_unclear, UNFETCHED: files.kind == Kind.UNAVAILABLE})
+    return files.assign(
+        status=files.kind.replace(statuses), decided=False, flags=flags.as_text(raised)
     )

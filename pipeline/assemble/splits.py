@@ -5,18 +5,37 @@ from collections.abc import Collection, Mapping
 
 import pandas as pd
 
-from pipeline.dataset.manifest import SPLITS
+from pipeline.dataset.manifest import SPLITS, earliest_split
 
 SHARES = dict(zip(SPLITS, (0.75, 0.10, 0.15), strict=True))
 
 
-def bound_splits(photos: pd.DataFrame) -> pd.Series:
-    """For each photo, the split to which earlier releases bind its `group`, if any.
+def given_splits(files: pd.DataFrame) -> pd.DataFrame:
+    """By `kept` photo: the split that its sources have `given` it, and one that it `may_fill`.
 
-    Where groups of two splits have merged, the earlier split wins: a model has learnt from it.
+    Where a source has no val or no test, its train fills that split. With train alone it has none.
     """
-    order = photos.earlier_split.map(SPLITS.index, na_action="ignore").astype("float64")
-    return order.groupby(photos.group).transform("min").map(dict(enumerate(SPLITS))).astype("str")
+    files = files.dropna(subset="given_split")
+    has = {source: set(splits) for source, splits in files.groupby("source").given_split}
+    files = files[files.source.isin([name for name in has if has[name] != {"train"}])]
+    lacks = {name: min({"val", "test"} - has[name], default=None) for name in has}
+    may_fill = files.source.map(lacks).where(files.given_split == "train")
+    given = earliest_split(files.given_split, files.kept)
+    return pd.DataFrame(
+        {"given": given, "may_fill": may_fill.groupby(files.kept).first()}, dtype="str"
+    )
+
+
+def bound_splits(photos: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+    """For each photo the split to which its `group` is bound, and the photo's own, if any.
+
+    A photo's own is that of its first release, or else the given one. Where a group has two, the
+    earlier wins: a model has learnt from it.
+    """
+    own = photos.earlier_split.fillna(photos.given.mask(photos.may_fill.notna()))
+    bound = photos.group.map(earliest_split(own, photos.group))
+    own = own.fillna(photos.given.where(bound.notna() & (bound != photos.may_fill)))
+    return photos.group.map(earliest_split(own, photos.group)).astype("str"), own
 
 
 def release_classes(
@@ -24,7 +43,7 @@ def release_classes(
 ) -> tuple[pd.Series, dict[str, str]]:
     """The split of each photo of a class that is ready, and why each other class waits.
 
-    `usable` has `label`, `group` and `bound`.
+    `usable` has `label`, `group`, `bound` and `may_fill`.
     """
     counts = usable.label.value_counts().to_dict()
     waiting = {
@@ -42,7 +61,7 @@ def release_classes(
             break
         for label in unfilled:
             waiting[label] = (
-                f"{counts[label]}/{minimum}, but from too few separate visits "
+                f"{counts[label]}/{minimum}, but from too few separate visits, or given splits, "
                 "to fill train, val and test"
             )
     if assigned and any(counts[label] >= minimum for label in waiting):
@@ -63,6 +82,7 @@ def assign_splits(photos: pd.DataFrame) -> dict[str, str]:
     groups: dict[str, Counter[str]] = defaultdict(Counter)
     for group, label in zip(free.group.tolist(), free.label.tolist(), strict=True):
         groups[group][label] += 1
+    may_fill = free.groupby("group").may_fill.first().dropna().to_dict()
     groups_left = Counter(label for labels in groups.values() for label in labels)
 
     def fullness(labels: Mapping[str, int], split: str) -> float:
@@ -74,7 +94,7 @@ def assign_splits(photos: pd.DataFrame) -> dict[str, str]:
     assigned = {}
     for group in sorted(groups, key=lambda group: (-groups[group].total(), group)):
         labels = groups[group]
-        choices = list(SPLITS)
+        choices = ["train", may_fill[group]] if group in may_fill else list(SPLITS)
         for label in sorted(labels):  # A class's last groups must go to the splits that it lacks.
             if groups_left[label] <= len(SPLITS):
                 lacking = [split for split in SPLITS if not held[label, split]]

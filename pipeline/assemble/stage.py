@@ -4,13 +4,14 @@ import pandas as pd
 
 from pipeline.assemble.rules import Evidence, build_manifest
 from pipeline.dataset.decisions import read_decisions
+from pipeline.dataset.gate_result import GateResult
 from pipeline.dataset.links import read_links
 from pipeline.dataset.manifest import MANIFEST, last_passed, read_manifest
 from pipeline.dataset.taxonomy import Taxonomy
 from pipeline.formats import parquet
 from pipeline.params import DatasetParams
 from pipeline.progress import log
-from pipeline.store.files import describe_files
+from pipeline.store.files import describe_files, describe_photos
 from pipeline.store.index import Store
 from pipeline.workspace.outputs import verify_output
 from pipeline.workspace.paths import Workspace
@@ -26,14 +27,16 @@ def run(workspace: Workspace) -> None:
 def assemble(workspace: Workspace, params: DatasetParams) -> pd.DataFrame:
     for folder in (workspace.store, workspace.links, workspace.gate):
         verify_output(workspace, folder)
-    store = Store(workspace.store)
+    store, taxonomy = Store(workspace.store), Taxonomy.load(workspace.taxonomy)
+    files = describe_files(store, taxonomy)
     evidence = Evidence(
-        files=describe_files(store),
-        photos=store.photos,
+        files=files,
+        photos=describe_photos(store, files),
         links=read_links(workspace.links),
-        taxonomy=Taxonomy.load(workspace.taxonomy),
+        taxonomy=taxonomy,
         decisions=read_decisions(workspace),
         earlier=last_passed(workspace),
+        rules_have_changed=GateResult.rules_have_changed(workspace),
     )
     data = parquet.to_bytes(build_manifest(evidence, params), MANIFEST)
     manifest = read_manifest(data)

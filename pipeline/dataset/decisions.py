@@ -2,7 +2,7 @@
 
 import getpass
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -12,6 +12,7 @@ from typing import Literal, Self
 from filelock import FileLock
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from pipeline.dataset.taxonomy import class_key
 from pipeline.errors import PestlineError
 from pipeline.workspace.lock import file_lock
 from pipeline.workspace.paths import Workspace
@@ -32,10 +33,12 @@ LABELLING = (Action.RELABEL, Action.CONFIRM)
 class Decision(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     id: str
     action: Action
     label: str | None = None  # For relabel and confirm.
+    # For confirm, since format 2: the classes that were merged into `label` at the time.
+    synonyms: tuple[str, ...] = ()
     earlier: str | None = None  # The label or status that it replaced.
     who: str
     when: datetime = Field(default_factory=lambda: datetime.now(UTC))
@@ -106,13 +109,25 @@ class Settled:
     decided: set[str] = field(default_factory=set)
 
 
-def settle(decisions: Sequence[Decision], copy_of: Mapping[str, str]) -> Settled:
+def settle(
+    decisions: Sequence[Decision], copy_of: Mapping[str, str], given: Callable[[str], Iterable[str]]
+) -> Settled:
+    """`given` has the labels that a photo's own files give it.
+
+    Confirming a merged class confirms the photo's own, which it gets back if the merge is undone.
+    """
     settled = Settled()
     for decision in standing(decisions):
         photo = copy_of.get(decision.id, decision.id)
         settled.decided.add(photo)
         if decision.action in LABELLING and decision.label:
-            settled.labels[photo] = decision.label
+            merged = set(map(class_key, decision.synonyms))
+            own = (
+                [label for label in given(decision.id) if class_key(label) in merged]
+                if merged
+                else []
+            )
+            settled.labels[photo] = min(own, default=decision.label)
         elif decision.action == Action.REJECT:
             settled.rejected_by[photo] = decision.who
         elif decision.action == Action.RESTORE:

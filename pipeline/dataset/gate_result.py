@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from pipeline.formats.json_file import JsonFile
 from pipeline.workspace.paths import Workspace
+from pipeline.workspace.stage_versions import stage_version
 
 
 class Check(BaseModel):
@@ -23,10 +24,17 @@ class GateResult(JsonFile):
     manifest: str  # Its hash.
     passed: bool
     checks: list[Check]
+    passed_under: int = 1  # The version of `assemble` that made the last manifest that passed.
 
     @classmethod
     def load(cls, workspace: Workspace) -> Self | None:
         return cls.find(workspace.gate_result)
+
+    @classmethod
+    def rules_have_changed(cls, workspace: Workspace) -> bool:
+        """pestline was upgraded since a manifest last passed, and may read classes otherwise."""
+        result = cls.load(workspace)
+        return result is not None and result.passed_under < stage_version("assemble")
 
     @property
     def failures(self) -> list[Check]:

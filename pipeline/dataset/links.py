@@ -14,17 +14,19 @@ from pipeline.workspace.outputs import OutputWriter
 
 class Relation(StrEnum):
     COPY = "copy"  # The same photograph again.
+    BETTER = "better"  # A copy too, but `a` has better pixels than `b`, and so takes its place.
     RELATIVE = "relative"  # Both are kept, in one group.
 
 
 class Link(NamedTuple):
-    a: str  # The photo that comes first in the order in which photos are kept.
+    a: str  # Of copies, the one to keep.
     b: str
     relation: Relation
 
 
-LINKS = parquet.schema(1, a=pa.string(), b=pa.string(), relation=pa.string())
+LINKS = parquet.schema(2, a=pa.string(), b=pa.string(), relation=pa.string())
 _MATCHED = parquet.schema(1, id=pa.string())
+_CHECKED = parquet.schema(1, a=pa.string(), b=pa.string())
 
 
 def read_links(folder: Path) -> pd.DataFrame:
@@ -32,7 +34,7 @@ def read_links(folder: Path) -> pd.DataFrame:
 
 
 class LinkWriter:
-    """Two files for each run that had new photos. The list of photos, written last, commits it."""
+    """Three files for each run that had work. The list of photos, written last, commits it."""
 
     def __init__(self, output: OutputWriter, version: int) -> None:
         """Forgets what an unfinished run, or another version of the stage, has left."""
@@ -45,11 +47,19 @@ class LinkWriter:
         self._next = f"v{version}-{len(runs):06d}.parquet"
         self._is_begun = bool(runs)
         self.matched = parquet.read(runs, _MATCHED).id
+        checked = parquet.read(sorted(output.folder.glob("checked-*.parquet")), _CHECKED)
+        # Pairs of frames that have been looked at for an insect that stayed.
+        self.checked = set(zip(checked.a.tolist(), checked.b.tolist(), strict=True))
 
-    def add(self, ids: Collection[str], links: Iterable[Link]) -> None:
-        if self._is_begun and len(ids) == 0:  # A first run always writes: DVC needs an output.
+    def add(
+        self, ids: Collection[str], checked: Collection[tuple[str, str]], links: Iterable[Link]
+    ) -> None:
+        if self._is_begun and not len(ids) + len(checked):  # DVC needs a first run's output.
             return
-        rows = [{"a": a, "b": b, "relation": relation.value} for a, b, relation in sorted(links)]
-        self._output.write(f"links-{self._next}", parquet.to_bytes(rows, LINKS))
-        photos = [{"id": id_} for id_ in sorted(ids)]
-        self._output.write(f"photos-{self._next}", parquet.to_bytes(photos, _MATCHED))
+        files = {
+            "links": ([link._asdict() for link in sorted(links)], LINKS),
+            "checked": ([{"a": a, "b": b} for a, b in sorted(checked)], _CHECKED),
+            "photos": ([{"id": id_} for id_ in sorted(ids)], _MATCHED),
+        }
+        for name, (rows, schema) in files.items():
+            self._output.write(f"{name}-{self._next}", parquet.to_bytes(rows, schema))

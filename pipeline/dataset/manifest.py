@@ -27,6 +27,8 @@ class Status(StrEnum):
 
 
 SPLITS = ("train", "val", "test")
+# Flags on files that need a person. The others are on a photo's quality.
+UNCLEAR, UNFETCHED = "unclear", "unfetched"
 
 MANIFEST = parquet.schema(
     1,
@@ -41,10 +43,10 @@ MANIFEST = parquet.schema(
     split=pa.string(),
     given_label=pa.string(),  # What this file's own source calls it, after the taxonomy.
     decided=pa.bool_(),  # A curator has decided on this photo or on a copy of it.
-    flags=pa.string(),  # Comma-separated: dark, overexposed, blurred, wrong_clock.
+    flags=pa.string(),  # Comma-separated; docs/data.md lists them.
     device=pa.string(),
     taken=pa.timestamp("ms"),
-    official_split=pa.string(),  # IP102's own.
+    official_split=pa.string(),  # The source's own.
     licence=pa.string(),
     original_width=pa.int32(),
     original_height=pa.int32(),
@@ -87,6 +89,21 @@ def manifest_hash(path: Path) -> str:
 
 def included(manifest: pd.DataFrame) -> pd.DataFrame:
     return manifest[manifest.status == Status.INCLUDED]
+
+
+def has_flag(manifest: pd.DataFrame, flag: str) -> pd.Series:
+    return manifest["flags"].str.contains(flag, na=False)
+
+
+def quality_flags(manifest: pd.DataFrame) -> pd.Series:
+    flags = manifest["flags"].str.replace(f",?({UNCLEAR}|{UNFETCHED})", "", regex=True)
+    return flags.mask(flags == "")
+
+
+def earliest_split(splits: pd.Series, by: pd.Series) -> pd.Series:
+    """For each value of `by` that has any, the first of its `splits` in the order of `SPLITS`."""
+    order = splits.dropna().map(SPLITS.index).astype("int64")
+    return order.groupby(by).min().map(dict(enumerate(SPLITS))).astype("str")
 
 
 def released_classes(passed: pd.DataFrame, taxonomy: Taxonomy) -> set[str]:

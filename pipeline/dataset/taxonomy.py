@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
@@ -21,20 +22,49 @@ HEADERS = {
 }
 _YES = {"", "yes", "y", "true", "1", "x", "active", "wahr", "vrai", "verdadero"}
 _NO = {"no", "n", "false", "0", "inactive", "falsch", "faux", "falso"}
-_NO_LABEL = {"", "unlabelled", "unlabeled", "unknown"}
+_NO_LABEL = {
+    *("", "unlabelled", "unlabeled", "nolabel", "unknown", "unidentified", "notidentified"),
+    *("undetermined", "indet", "indeterminate", "unclassified", "unsorted", "noid", "tbd"),
+    *("na", "nan", "null", "none", "nil", "unbekannt", "unbestimmt", "inconnu", "desconocido"),
+}
+# As in "(Walker, 1863)", or in "Denis & Schiffermüller 1775" after a name of two words.
+_AUTHOR = re.compile(
+    r"\s*\([^()\d]+(1[7-9]|20)\d\d\)$"
+    r"|(?<=[a-z]{3})(?: (?:de|van|von))? [A-ZÀ-Þ][^()\d]*(1[7-9]|20)\d\d$"
+)
 
 
 def tidy(label: str) -> str:
     return " ".join(unicodedata.normalize("NFC", label).split())
 
 
-def class_key(label: str) -> str:
+def without_author(label: str) -> str:
+    words = tidy(label.replace("_", " "))
+    author = _AUTHOR.search(words)
+    is_after_a_name = author and (author[1] or " " in words[: author.start()]) and author.start()
+    return words[: author.start()] if author and is_after_a_name else words
+
+
+def spelling(label: str) -> str:
     """Equal for labels that differ only in case, spacing, underscores or Unicode form."""
     folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", label).casefold())
     return re.sub(r"[\s_\u200b-\u200d\ufeff]", "", folded)
 
 
+@lru_cache(maxsize=2**16)
+def class_key(label: str) -> str:
+    """Also equal where they differ in punctuation, but for that in a number, or in an author."""
+    letters = spelling(without_author(label))
+    return "".join(
+        sign
+        for at, sign in enumerate(letters)
+        if not unicodedata.category(sign).startswith("P")
+        or (letters[at - 1 : at].isdigit() and letters[at + 1 : at + 2].isdigit())
+    )
+
+
 def is_label(text: str) -> bool:
+    """False for the words with which people say that they have none."""
     return class_key(text) not in _NO_LABEL
 
 
@@ -60,13 +90,15 @@ class Taxonomy:
 
     def __init__(self, taxa: Sequence[Taxon] = ()) -> None:
         self.taxa = tuple(taxa)
+        self._by_spelling: dict[str, Taxon] = {}  # So that two rows can keep close names apart.
         self._by_key: dict[str, Taxon] = {}
         for taxon in taxa:
-            for spelling in (taxon.name, *taxon.synonyms):
-                other = self._by_key.setdefault(class_key(spelling), taxon)
+            for name in (taxon.name, *taxon.synonyms):
+                self._by_key.setdefault(class_key(name), taxon)
+                other = self._by_spelling.setdefault(spelling(name), taxon)
                 if other != taxon:
                     raise TableError(
-                        f"'{spelling}' is in the rows of both '{other.name}' and '{taxon.name}'; "
+                        f"'{name}' is in the rows of both '{other.name}' and '{taxon.name}'; "
                         "keep it in one (to merge two classes, delete the row of one)"
                     )
 
@@ -81,13 +113,17 @@ class Taxonomy:
 
     def taxon(self, label: str) -> Taxon:
         """The class that `label` means today."""
-        return self._by_key.get(class_key(label)) or Taxon(tidy(label))
+        return self.listed(label) or Taxon(tidy(label))
+
+    def listed(self, label: str) -> Taxon | None:
+        """A listed name is a class, whatever else it may look like."""
+        return self._by_spelling.get(spelling(label)) or self._by_key.get(class_key(label))
 
 
 def _taxon(row: Row) -> Taxon:
     cells = row.cells
-    if not is_label(cells["name"]):
-        raise TableError(f"row {row.number} needs a class name, and '{cells['name']}' is none")
+    if not class_key(cells["name"]):
+        raise TableError(f"row {row.number} needs a class name")
     active = cells["active"].casefold()
     if active not in _YES | _NO:
         raise TableError(f"row {row.number} has active '{cells['active']}'; write yes or no")

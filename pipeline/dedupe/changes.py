@@ -17,6 +17,8 @@ _SAME_COLOUR = 3  # Levels, of all three channels together.
 _FAINT = 0.5  # A patch of change extends to pixels at this share of the limit.
 _LEAST_PIXELS = 3
 _MARGIN = 0.2
+_INKED = 0.25  # As a share of the greatest difference in a patch.
+_EXACT = 0.6  # What is left of the allowances for levels and contrast where nothing was resampled.
 
 
 @dataclass(frozen=True)
@@ -27,11 +29,15 @@ class Change:
     is_marginal: bool  # Near an edge, where logos go.
     length: float  # As a multiple of its width.
     strokes: float  # How many a line along it crosses: one or two for a body.
+    solid: float  # Its greatest thickness, as a share of its width. Letters have little.
+    # How much more the upper photo stands out there than the lower, from -1 to 1: what makes the
+    # change is in the one that does.
+    leaning: float
 
 
-def changes(pair: Overlay, colour_blur: float) -> tuple[list[Change], np.ndarray]:
-    """The patches, and a mask of the thin strokes in them."""
-    excess = _excess(pair, colour_blur)
+def changes(pair: Overlay, colour_blur: float, exact: bool) -> tuple[list[Change], np.ndarray]:
+    """The patches, and a mask of the thin strokes in them. `exact` allows for no resampling."""
+    excess = _excess(pair, colour_blur, exact)
     strong = (excess > 1).view(np.uint8)
     if cv2.countNonZero(strong) < _LEAST_PIXELS:
         return [], strong
@@ -46,17 +52,23 @@ def changes(pair: Overlay, colour_blur: float) -> tuple[list[Change], np.ndarray
     for patch in np.flatnonzero(sizes >= _LEAST_PIXELS):
         x, y, width, height = boxes[patch, :4]
         box = np.s_[y : y + height, x : x + width]
+        rim = np.s_[max(0, y - 3) : y + height + 3, max(0, x - 3) : x + width + 3]
         within = patches[box] == patch
         difference = _brightest(cv2.absdiff(pair.below[box], pair.above[box]))
         from_centre = np.abs(centres[patch] / excess.shape[::-1] - 0.5).max()
         body = cv2.countNonZero(thick[box] & within) / cv2.countNonZero(pair.shared)
         shape = _shape(faint[box] & within, difference * within)
-        found.append(Change(body, from_centre > 0.5 - _MARGIN, *shape))
+        below, above = (
+            _standing_out(pixels[rim], strong[rim] & (patches[rim] == patch), faint[rim])
+            for pixels in (pair.below, pair.above)
+        )
+        leaning = (above - below) / max(1, above + below)
+        found.append(Change(body, from_centre > 0.5 - _MARGIN, *shape, leaning))
     return found, cv2.dilate(strong - thick, np.ones((3, 3), np.uint8))
 
 
-def _shape(mask: np.ndarray, difference: np.ndarray) -> tuple[float, float]:
-    """A patch's `length` and `strokes`, at whatever slant it lies."""
+def _shape(mask: np.ndarray, difference: np.ndarray) -> tuple[float, float, float]:
+    """A patch's `length`, `strokes` and `solid`, at whatever slant it lies."""
     centre, sides, angle = cv2.minAreaRect(cv2.findNonZero(mask))
     if sides[0] < sides[1]:
         sides, angle = (sides[1], sides[0]), angle + 90
@@ -66,10 +78,21 @@ def _shape(mask: np.ndarray, difference: np.ndarray) -> tuple[float, float]:
     line = cv2.warpAffine(difference, level, (length, width)).astype(np.float32)
     middle = line[width // 4 : width - width // 4]
     rise_and_fall = np.abs(np.diff(middle, axis=1)).sum(axis=1).mean()
-    return length / width, float(rise_and_fall / (2 * np.percentile(middle, 95) + 1))
+    strokes = float(rise_and_fall / (2 * np.percentile(middle, 95) + 1))
+    inked = (mask > 0) & (difference > np.percentile(difference[mask > 0], 90) * _INKED)
+    depth = cv2.distanceTransform(np.pad(inked.view(np.uint8), 1), cv2.DIST_L2, 3)
+    return length / width, strokes, float(2 * depth.max() - 1) / width
 
 
-def _excess(pair: Overlay, colour_blur: float) -> np.ndarray:
+def _standing_out(pixels: np.ndarray, own: np.ndarray, changed: np.ndarray) -> float:
+    """How far the levels of a patch are from those that its surroundings would fill it with."""
+    filled = cv2.inpaint(
+        pixels, cv2.dilate(changed, np.ones((3, 3), np.uint8)), 2, cv2.INPAINT_TELEA
+    )
+    return cv2.mean(_brightest(cv2.absdiff(pixels, filled)), own)[0]
+
+
+def _excess(pair: Overlay, colour_blur: float, exact: bool) -> np.ndarray:
     """For each pixel, how far the photos differ, as a multiple of what an edit could explain."""
     first, second = (_softened(pixels, colour_blur) for pixels in (pair.below, pair.above))
     sampled = np.zeros(pair.shared.shape, bool)
@@ -88,18 +111,24 @@ def _excess(pair: Overlay, colour_blur: float) -> np.ndarray:
     # A level counts as explained if the other photo has it within a pixel.
     near = np.ones((3, 3), np.uint8)
     (a_low, a_high), (b_low, b_high) = ((cv2.erode(p, near), cv2.dilate(p, near)) for p in (a, b))
-    beyond = cv2.max(
-        cv2.max(cv2.subtract(a, b_high), cv2.subtract(b_low, a)),
-        cv2.max(cv2.subtract(b, a_high), cv2.subtract(a_low, b)),
+    beyond = (
+        cv2.absdiff(a, b)
+        if exact
+        else cv2.max(
+            cv2.max(cv2.subtract(a, b_high), cv2.subtract(b_low, a)),
+            cv2.max(cv2.subtract(b, a_high), cv2.subtract(a_low, b)),
+        )
     )
     contrast = cv2.min(
         *(cv2.dilate(_brightest(c), near, iterations=2) for c in (a_high - a_low, b_high - b_low))
     )
     usual = np.abs(_at(a, sample) - target)
-    floor = _LEAST_LEVELS + _TIMES_THE_NOISE * float(np.median(usual))
+    least = _EXACT if exact else 1
+    floor = least * _LEAST_LEVELS + _TIMES_THE_NOISE * float(np.median(usual))
     # Where edges agree all over the photo, they are held to that standard.
     ringing = min(
-        _SHARE_OF_CONTRAST, _TIMES_THE_NOISE * usual.mean() / (1 + contrast.take(sample).mean())
+        least * _SHARE_OF_CONTRAST,
+        _TIMES_THE_NOISE * usual.mean() / (1 + contrast.take(sample).mean()),
     )
     limit = cv2.addWeighted(
         contrast, ringing, moved, _SHARE_OF_RECOLOURING, floor, dtype=cv2.CV_32F

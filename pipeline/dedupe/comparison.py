@@ -1,6 +1,6 @@
 """Measures how two photos compare. `pipeline.dedupe.verdict` says what the measures mean."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
@@ -15,6 +15,8 @@ _LEAST_SIDE = 250
 _JPEG_COLOUR_BLUR = 2.5  # Pixels of the original: JPEG keeps colour far less sharp than light.
 _SWAY = 0.05  # How far a fixed camera may move, as a share of its frame.
 _SAME_SCALE = 0.02
+_CAMERA_SIDE = 1500
+_ALL = 0.98
 _CLEAR_DETAIL = 4  # Levels.
 _SUBJECT_DETAIL = 0.2  # The share of the middle ninth that must have it.
 
@@ -52,6 +54,8 @@ class Framing:
     same_view: bool  # Corner on corner.
     same_size: bool
     same_scale: bool  # A thing has as many pixels in one as in the other.
+    scale: float  # How many times as long a thing is in the later, in pixels.
+    large: int  # How many of the two have the size of a camera's frame, not of a web picture.
     taken_apart: bool  # One clock timed both, and no clock gives both the same time.
 
 
@@ -62,7 +66,13 @@ class Comparison:
     share_of_later: float
     likeness: float  # The correlation of their detail.
     has_subject: bool  # They have something in common in the middle, not just a plain sheet.
-    changes: list[Change]
+    changes: list[Change]  # Their `leaning` is towards the later photo.
+    borders: tuple[float, float]  # The share of the earlier, and of the later, that is a border.
+
+    @property
+    def is_contained(self) -> bool:
+        """The later photo lies wholly within the earlier."""
+        return self.share_of_later >= _ALL
 
 
 def frame(earlier: Outline, later: Outline) -> tuple[np.ndarray, Framing] | None:
@@ -77,12 +87,19 @@ def frame(earlier: Outline, later: Outline) -> tuple[np.ndarray, Framing] | None
         same_view=bool(np.abs(transform @ corners - corners).max() < _SWAY),
         same_size=earlier.size == later.size,
         same_scale=bool(abs(area - 1) < 2 * _SAME_SCALE),
+        scale=float(np.sqrt(abs(area))),
+        large=sum(max(size) >= _CAMERA_SIDE for size in (earlier.size, later.size)),
         taken_apart=bool(clocks) and earlier.moments.isdisjoint(later.moments),
     )
 
 
 def compare(
-    earlier: Matchable, later: Matchable, transform: np.ndarray, framing: Framing, shrinking: float
+    earlier: Matchable,
+    later: Matchable,
+    transform: np.ndarray,
+    framing: Framing,
+    shrinking: float,
+    exact: bool = False,
 ) -> Comparison | None:
     """With the larger original shrunk so many times. None if they barely overlap."""
     side = max(_LEAST_SIDE, round(max(*earlier.outline.size, *later.outline.size) / shrinking))
@@ -96,17 +113,19 @@ def compare(
     )
     if pair is None:
         return None
-    shares = (
-        (pair.share_of_below, pair.share_of_above)
-        if swap
-        else (pair.share_of_above, pair.share_of_below)
-    )
+    shares, borders = (pair.share_of_above, pair.share_of_below), pair.borders[::-1]
+    if swap:
+        shares, borders = shares[::-1], borders[::-1]
     smaller = min(max(earlier.outline.size), max(later.outline.size))
-    found, strokes = changes(pair, colour_blur=_JPEG_COLOUR_BLUR * min(1, side / smaller))
+    found, strokes = changes(
+        pair, colour_blur=_JPEG_COLOUR_BLUR * min(1, side / smaller), exact=exact
+    )
     # Writing all over a photo should not hide how alike the rest is.
     clear = pair.shared & 1 - strokes
     details = [_detail(pixels, clear) for pixels in (pair.below, pair.above)]
-    return Comparison(framing, *shares, _likeness(*details), _has_subject(*details), found)
+    if not swap:
+        found = [replace(change, leaning=-change.leaning) for change in found]
+    return Comparison(framing, *shares, _likeness(*details), _has_subject(*details), found, borders)
 
 
 def _detail(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:

@@ -4,14 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from pipeline.dedupe.comparison import Matchable, Outline
-from pipeline.dedupe.verdict import Verdict, judge, may_be_linked
+from pipeline.dedupe.verdict import COPIES, LINKED, Screening, Verdict, judge, screen
 
 # So many different photos of one view are the work of a fixed camera, not of logos.
 CROWD = 4
 
-COPIES = (Verdict.COPY, Verdict.MARKED_COPY)
-SHARING_A_VIEW = (Verdict.DOUBT, Verdict.BACKGROUND)
-_LINKED = (*COPIES, Verdict.RELATIVE)
+SHARING_A_VIEW = (Verdict.MARKED, Verdict.DOUBT, Verdict.BACKGROUND)
 _MOST_KEPT, _MOST_DROPPED = 5, 2  # Of the earlier photos that a new one is compared with.
 
 Verdicts = dict[int, dict[int, Verdict]]  # By the later photo, then the earlier one.
@@ -33,9 +31,9 @@ class _Earlier(NamedTuple):
     kept: int  # The same, or the photo that it is dropped for.
 
 
-def screen_all(job: tuple[Sequence[list[int]], Mapping[int, Outline]]) -> list[bool]:
+def screen_all(job: tuple[Sequence[list[int]], Mapping[int, Outline]]) -> list[Screening]:
     pairs, outlines = job
-    return [may_be_linked(outlines[earlier], outlines[later]) for later, earlier in pairs]
+    return [screen(outlines[earlier], outlines[later]) for later, earlier in pairs]
 
 
 def judge_all(trial: Trial) -> tuple[Verdicts, dict[int, int]]:
@@ -67,7 +65,7 @@ def _judge_one(
 ) -> dict[int, Verdict]:
     verdicts: dict[int, Verdict] = {}
     for other in others:
-        if verdicts.get(other.kept) not in _LINKED:
+        if verdicts.get(other.kept) not in LINKED:
             verdicts[other.rank] = judge(photos[other.rank], photo)
         if sum(verdict in SHARING_A_VIEW for verdict in verdicts.values()) >= CROWD - 1:
             break
@@ -77,6 +75,7 @@ def _judge_one(
 def _without_false_logos(found: dict[int, Verdict]) -> dict[int, Verdict]:
     """What seems a logo may be a moth, if another photo matches better or many share the view."""
     verdicts = found.values()
-    if Verdict.COPY in verdicts or sum(v in SHARING_A_VIEW for v in verdicts) >= 2:
-        return {r: Verdict.DOUBT if v is Verdict.MARKED_COPY else v for r, v in found.items()}
+    is_matched = Verdict.COPY in verdicts or Verdict.BETTER_COPY in verdicts
+    if is_matched or sum(v in SHARING_A_VIEW for v in verdicts) >= 2:
+        return {r: Verdict.MARKED if v is Verdict.MARKED_COPY else v for r, v in found.items()}
     return found

@@ -1,29 +1,32 @@
-"""From candidates to links: each new photo is judged against the kept photos that it resembles."""
+"""From candidates to verdicts: each new photo is judged against the kept ones that it resembles."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from itertools import chain, compress
+from itertools import chain
+from typing import NamedTuple
 
+import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from pipeline.dataset.links import Relation
 from pipeline.dedupe.jobs import (
-    COPIES,
-    CROWD,
-    SHARING_A_VIEW,
     Trial,
-    Verdicts,
     judge_all,
     screen_all,
 )
 from pipeline.dedupe.library import Library
 from pipeline.dedupe.search import candidates
-from pipeline.dedupe.verdict import Verdict
+from pipeline.dedupe.verdict import Screening, Verdict
 from pipeline.progress import progress
 from pipeline.workers import Workers
 
 _SCREENED_AT_ONCE = 512
 _JUDGED_AT_ONCE = 24
+
+
+class Matched(NamedTuple):
+    verdicts: dict[tuple[int, int], Verdict]  # By the earlier photo and the later one.
+    kept_for: dict[int, int]  # The kept photo of each copy, old or new.
+    twins: list[tuple[int, int]]  # Timed frames, each after that most like it; the closest first.
 
 
 def match(
@@ -32,45 +35,51 @@ def match(
     kept_for: Mapping[int, int],
     apart: frozenset[int],
     workers: Workers,
-) -> list[tuple[int, int, Relation]]:
-    """Links, the earlier photo first.
-
-    `kept_for` has the kept photo of each earlier copy, and `apart` those that curators call none.
-    """
-    pairs = candidates(library.fingerprints, first_new).tolist()
-    resembles = _screen(library, pairs, workers)
-    kept_for = dict(kept_for)
-    verdicts: Verdicts = {}
+) -> Matched:
+    """`kept_for` has each earlier copy's kept photo, and `apart` those that curators call none."""
+    resembles, twins = _screen(
+        library, candidates(library.fingerprints, first_new).tolist(), workers
+    )
+    matched = Matched({}, dict(kept_for), twins)
     with progress("compare", len(resembles)) as advance:
         for families in _rounds(resembles):
             trials = (
-                _trial(library, {rank: resembles[rank] for rank in batch}, kept_for, apart)
+                _trial(library, {rank: resembles[rank] for rank in batch}, matched.kept_for, apart)
                 for batch in _batches(families, workers.count)
             )
             for judged, dropped in workers.map(judge_all, trials):
-                verdicts |= judged
-                kept_for |= dropped
+                for later, found in judged.items():
+                    matched.verdicts.update({(earlier, later): found[earlier] for earlier in found})
+                matched.kept_for.update(dropped)
                 advance(len(judged))
-    return list(_links(verdicts, kept_for))
+    return matched
 
 
-def _screen(library: Library, pairs: list[list[int]], workers: Workers) -> dict[int, list[int]]:
-    """The earlier photos that each new one may be linked to."""
+def _screen(
+    library: Library, pairs: list[list[int]], workers: Workers
+) -> tuple[dict[int, list[int]], list[tuple[int, int]]]:
+    """The earlier photos that each new one is to be judged against, and the twins."""
     batches = (pairs[at : at + _SCREENED_AT_ONCE] for at in range(0, len(pairs), _SCREENED_AT_ONCE))
     jobs = (
         (batch, {rank: library.outline(rank) for rank in set(chain(*batch))}) for batch in batches
     )
-    passed = []
+    screenings = []
     # Starting the workers takes longer than one batch.
     screen = workers.map if len(pairs) > _SCREENED_AT_ONCE else map
     with progress("align", len(pairs)) as advance:
         for results in screen(screen_all, jobs):
-            passed += results
+            screenings += results
             advance(len(results))
     resembles = defaultdict(list)
-    for later, earlier in compress(pairs, passed):
-        resembles[later].append(earlier)
-    return resembles
+    twins: dict[int, int] = {}
+    for (later, earlier), screening in zip(pairs, screenings, strict=True):
+        if screening is Screening.TO_JUDGE:
+            resembles[later].append(earlier)
+        elif screening is Screening.TIMED_FRAMES:
+            twins.setdefault(later, earlier)
+    sketches = library.fingerprints["sketch"]
+    apart = {(a, b): np.linalg.norm(sketches[a] - sketches[b]) for b, a in twins.items()}
+    return resembles, sorted(apart, key=apart.__getitem__)
 
 
 def _rounds(resembles: Mapping[int, list[int]]) -> list[list[list[int]]]:
@@ -118,23 +127,3 @@ def _trial(
     dropped = {rank: kept_for[rank] for rank in earlier if rank in kept_for}
     needed = {*resembles, *earlier, *dropped.values()}
     return Trial(resembles, dropped, apart & needed, {rank: library.photo(rank) for rank in needed})
-
-
-def _links(verdicts: Verdicts, kept_for: Mapping[int, int]) -> Iterator[tuple[int, int, Relation]]:
-    """In doubt it is a relative, unless so many photos share the view that it is a background."""
-    pairs = [
-        (earlier, later, verdict)
-        for later, found in verdicts.items()
-        for earlier, verdict in found.items()
-    ]
-    kept = {rank: kept_for.get(rank, rank) for a, b, _ in pairs for rank in (a, b)}
-    views = DisjointSet(kept.values())
-    for earlier, later, verdict in pairs:
-        if verdict in SHARING_A_VIEW:
-            views.merge(kept[earlier], kept[later])
-    for earlier, later, verdict in pairs:
-        in_crowd = views.subset_size(kept[earlier]) >= CROWD
-        if verdict in COPIES:
-            yield earlier, later, Relation.COPY
-        elif verdict is Verdict.RELATIVE or (verdict is Verdict.DOUBT and not in_crowd):
-            yield earlier, later, Relation.RELATIVE

@@ -18,6 +18,7 @@ class Overlay:
     shared: np.ndarray  # A mask.
     share_of_below: float  # Borders count as no part of a photo.
     share_of_above: float
+    borders: tuple[float, float]  # The share of the lower, and of the upper, that is a border.
 
 
 def overlay(below: np.ndarray, above: np.ndarray, transform: np.ndarray) -> Overlay | None:
@@ -42,7 +43,8 @@ def overlay(below: np.ndarray, above: np.ndarray, transform: np.ndarray) -> Over
     if min(width, height) < _LEAST_SIDE:
         return None
     box = np.s_[y : y + height, x : x + width]
-    return Overlay(below[box], warped[box], shared[box], share_of_below, share_of_above)
+    borders = 1 - cv2.mean(own_below)[0], 1 - cv2.mean(own_above)[0]
+    return Overlay(below[box], warped[box], shared[box], share_of_below, share_of_above, borders)
 
 
 def shrink(pixels: np.ndarray, size: np.ndarray) -> np.ndarray:

@@ -2,39 +2,47 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-
-import pandas as pd
 
 from pipeline.errors import PestlineError
 from pipeline.ingest.reader import Fetched, Item, Reader
 from pipeline.limits import MAX_ARCHIVE_BYTES, MAX_FILE_BYTES, too_many_bytes
 from pipeline.progress import log
-from pipeline.sources.archives import ArchiveError, Member, members
-from pipeline.sources.entries import ChangedError, Entry
-from pipeline.sources.layout import is_archive, litter
-from pipeline.store.records import Kind, printable
+from pipeline.sources.archives import ArchiveError, Member, MemberError, members
+from pipeline.sources.entries import ChangedError, Entry, UnavailableError
+from pipeline.sources.layout import archive_of, is_archive, litter
+from pipeline.store.index import Store
+from pipeline.store.records import FileRecord, Kind, printable
 from pipeline.workers import Workers
 
 # A worker holds a batch in memory, and waits for the network once for each.
 BATCH_FILES = 256
 _LEAST_BATCH_BYTES, _MOST_BATCH_BYTES = 800_000, 48 * 10**6
+_FILES_TO_TRY = 8
 
 
 class Plan:
     """Lists one source. Files are told apart by key, ETag and size, never by date."""
 
-    def __init__(self, reader: Reader, index: pd.DataFrame) -> None:
+    def __init__(self, reader: Reader, store: Store) -> None:
         self.reader = reader
-        rows = index[(index.source == reader.name) & ~index.redone]
+        rows = store.index[(store.index.source == reader.name) & ~store.index.redone]
+        latest = store.latest[store.latest.source == reader.name]
+        self._present = set(latest.key[latest.kind != Kind.GONE].tolist())
+        self._unavailable = (
+            latest[latest.kind == Kind.UNAVAILABLE].set_index("key").reason.to_dict()
+        )
         columns = (rows[name].tolist() for name in ("key", "etag", "size", "recipe"))
-        self._read = {key: row for key, *row in zip(*columns, strict=True)}
-        entries = list(reader.location.entries())
-        self.is_empty = all(litter(entry.key) for entry in entries)
+        self._read = {key: row for key, *row in zip(*columns, strict=True) if key in self._present}
+        self._entries = list(reader.location.entries())
+        self._unpacked: dict[str, set[str]] = {}  # The keys in each archive that was read whole.
+        self._is_open = False  # Known to let some file be read.
+        self.is_empty = all(litter(entry.key) for entry in self._entries)
         if self.is_empty:
             self._complain_of_emptiness(had_files=bool(rows.id.notna().any()))
-        self.pending = [entry for entry in entries if not self._is_read(entry)]
+        self.pending = [entry for entry in self._entries if not self._is_read(entry)]
 
     def batches(self, scratch: Path, workers: Workers) -> Iterator[tuple[Reader, list[Item]]]:
         """Ever smaller towards the end, so that all workers have work, and finish together."""
@@ -49,6 +57,45 @@ class Plan:
                 batch, size, left = [], 0, left - size
         if batch:
             yield self.reader, batch
+
+    def is_news(self, record: FileRecord) -> bool:
+        """False for an unavailable file that is known as such, or whose bytes were read before.
+
+        Raises if the whole source is closed to us, for which no file is to blame.
+        """
+        if record.kind != Kind.UNAVAILABLE:
+            return True
+        if record.denied and not self._is_open:
+            self._check_access(record)
+        key, entry = printable(record.entry.key), record.entry
+        was_read = self._read.get(key, [])[:2] == [entry.etag, entry.size]
+        return not was_read and self._unavailable.get(key) != record.reason
+
+    def departed(self) -> list[str]:
+        """The keys that have left the source since the last night. Ask once all is read."""
+        listed = {printable(entry.key) for entry in self._entries}
+
+        def is_in_an_archive(key: str) -> bool:
+            archive = archive_of(key) or ""
+            return archive in listed and key in self._unpacked.get(archive, (key,))
+
+        return sorted(key for key in self._present - listed if not is_in_an_archive(key))
+
+    def _check_access(self, denied: FileRecord) -> None:
+        others = [entry for entry in self._entries if entry.size and entry != denied.entry]
+        known = [entry for entry in others if printable(entry.key) in self._read]
+        for entries in (known, others):
+            for entry in entries[:: max(1, len(entries) // _FILES_TO_TRY)]:
+                with (
+                    suppress(ChangedError, UnavailableError),
+                    self.reader.location.peek(entry) as file,
+                ):
+                    self._is_open = bool(file.read(1))
+                    return
+        raise PestlineError(
+            f"No file of the source `{self.reader.name}` ({self.reader.source.uri}) can be read. "
+            f"As for {printable(denied.entry.key)}, {denied.reason}."
+        )
 
     def _complain_of_emptiness(self, had_files: bool) -> None:
         name, source = self.reader.name, self.reader.source
@@ -98,20 +145,30 @@ class Plan:
                     record = self.reader.record(archive, Kind.UNREADABLE, str(error))
         except ChangedError:
             return
+        except UnavailableError as error:
+            yield self.reader.unavailable(archive, error)
+            return
         yield replace(record, id=id_)
 
     def _members(self, archive: Entry, found: Iterable[Member]) -> Iterator[Item]:
+        keys = set()
         for member in found:
+            try:
+                data, fault = member.read(), None
+            except MemberError as error:
+                data, fault = b"", str(error)
             # By content, so that an archive sent again with one more photo costs one decode.
-            etag = hashlib.sha256(member.data or b"").hexdigest()[:32]
+            etag = hashlib.sha256(data).hexdigest()[:32]
             entry = Entry(f"{archive.key}/{member.name}", etag, member.size)
+            keys.add(printable(entry.key))
             if self._is_read(entry):
                 continue
             if reason := litter(member.name):
                 yield self.reader.record(entry, Kind.IGNORED, reason)
-            elif member.data is None:
-                yield self.reader.record(entry, Kind.UNREADABLE, member.fault)
+            elif fault:
+                yield self.reader.record(entry, Kind.UNREADABLE, fault)
             elif is_archive(member.name):
                 yield self.reader.record(entry, Kind.UNREADABLE, "an archive inside an archive")
             else:
-                yield Fetched(entry, member.data)
+                yield Fetched(entry, data)
+        self._unpacked[printable(archive.key)] = keys

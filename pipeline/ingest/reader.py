@@ -9,14 +9,16 @@ from functools import cached_property
 
 from pipeline.formats.spreadsheet import TableError
 from pipeline.params import IngestParams
-from pipeline.photos.decode import NotAPhotoError, UnreadablePhotoError, at_most, decode
+from pipeline.photos.decode import RAW, NotAPhotoError, UnreadablePhotoError, at_most, decode
 from pipeline.photos.fingerprint import fingerprint
 from pipeline.photos.measures import measure
 from pipeline.photos.pixels import encode, preview
 from pipeline.photos.stored import StoredPhoto
 from pipeline.sources import ip102
-from pipeline.sources.entries import ChangedError, Entry, Location
-from pipeline.sources.label_tables import NotALabelTableError, is_label_table, read_label_table
+from pipeline.sources.annotations import may_be_annotation, read_annotation
+from pipeline.sources.claims import NotALabelTableError
+from pipeline.sources.entries import ChangedError, DeniedError, Entry, Location, UnavailableError
+from pipeline.sources.label_tables import is_label_table, read_label_table
 from pipeline.sources.layout import is_archive
 from pipeline.sources.params import Source
 from pipeline.store.records import FileRecord, Kind, PhotoFacts
@@ -27,6 +29,7 @@ _PHOTO_ENDINGS = (
     ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp",
     ".heic", ".heif", ".avif", ".tif", ".tiff", ".bmp", ".gif",
 )  # fmt: skip
+_RAW_ENDINGS = (".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".pef", ".raf", ".rw2", ".srw")
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,10 @@ class Reader:
     def record(self, entry: Entry, kind: Kind, reason: str | None = None) -> FileRecord:
         return FileRecord(self.name, entry, self.recipe(entry.key), kind, reason)
 
+    def unavailable(self, entry: Entry, error: UnavailableError) -> FileRecord:
+        record = self.record(entry, Kind.UNAVAILABLE, str(error))
+        return replace(record, denied=isinstance(error, DeniedError))
+
     def read_all(self, items: Iterable[Item]) -> list[FileRecord]:
         """Fetches ahead in threads, so that decoding never waits for the network."""
         with ThreadPoolExecutor(_FETCHING_THREADS) as threads:
@@ -75,20 +82,28 @@ class Reader:
         return json.dumps([self.version, self.source.kind, self.source.columns], sort_keys=True)
 
     def _is_table(self, key: str) -> bool:
-        return ip102.is_ip102_table(key) if self.source.kind == "ip102" else is_label_table(key)
+        if self.source.kind == "ip102":
+            return ip102.is_ip102_table(key)
+        return is_label_table(key) or may_be_annotation(key)
 
     def _fetch(self, item: Item) -> Fetched | FileRecord | None:
+        if not isinstance(item, Entry):
+            return item
         try:
-            return Fetched(item, self.location.read(item)) if isinstance(item, Entry) else item
+            return Fetched(item, self.location.read(item))
         except ChangedError:
             return None
+        except UnavailableError as error:
+            return self.unavailable(item, error)
 
     def _read(self, file: Fetched) -> FileRecord:
         try:
             record = self._photo(file)
         except UnreadablePhotoError as error:
             may_be_other = isinstance(error, NotAPhotoError) or not file.data
-            if may_be_other and self._is_table(file.entry.key):
+            if file.entry.key.lower().endswith(_RAW_ENDINGS):
+                record = self.record(file.entry, Kind.UNREADABLE, RAW)
+            elif may_be_other and self._is_table(file.entry.key):
                 record = self._table(file)
             elif may_be_other and not _claims_to_be_a_photo(file.entry.key):
                 record = self.record(file.entry, Kind.IGNORED, "not a photo")
@@ -117,10 +132,12 @@ class Reader:
         try:
             if self.source.kind == "ip102":
                 claims = ip102.read_ip102_table(file.entry.key, file.data)
-            else:
+            elif is_label_table(file.entry.key):
                 claims = read_label_table(file.data, {**self.source.columns})  # type: ignore[dict-item]
+            else:
+                claims = read_annotation(file.entry.key, file.data)
         except NotALabelTableError as error:
-            return self.record(file.entry, Kind.IGNORED, f"not a label table: {error}")
+            return self.record(file.entry, Kind.IGNORED, str(error))
         except TableError as error:
             return self.record(file.entry, Kind.UNREADABLE, f"label table not used: {error}")
         return replace(self.record(file.entry, Kind.TABLE), data=json.dumps(claims).encode())
@@ -128,6 +145,11 @@ class Reader:
 
 def photo_recipe(params: IngestParams, version: int) -> str:
     return f"{version} {params.size} {params.resize} {params.jpeg_quality}"
+
+
+def pixel_settings(recipe: str) -> str:
+    """A photo's recipe without the stage's version, which only its original can make up for."""
+    return recipe.partition(" ")[2]
 
 
 def read_batch(batch: tuple[Reader, list[Item]]) -> list[FileRecord]:
@@ -147,7 +169,7 @@ def _redo(record: FileRecord, facts: PhotoFacts, params: IngestParams, recipe: s
     own_size = max(facts.original_width, facts.original_height)
     image = at_most(image, min(params.size, own_size))
     record = replace(record, fingerprint=fingerprint(preview(image)).tobytes())
-    if record.recipe == recipe:
+    if pixel_settings(record.recipe) == pixel_settings(recipe):
         return record
     jpeg, (width, height), (left, top, right, bottom) = encode(image, params)
     facts = replace(

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from pipeline.ingest.plan import BATCH_FILES
-from pipeline.ingest.reader import redo_batch
+from pipeline.ingest.reader import pixel_settings, redo_batch
 from pipeline.params import IngestParams
 from pipeline.progress import progress
 from pipeline.sources.entries import Entry
@@ -20,7 +20,7 @@ from pipeline.workers import Workers
 def outdated(store: Store, recipe: str) -> pd.DataFrame:
     """The photos of other settings, and those of format 1, which kept no fingerprints."""
     photos = store.photos
-    return photos[(photos.recipe != recipe) | photos.fingerprinted.isna()]
+    return photos[_have_other_pixels(photos, recipe) | photos.fingerprinted.isna()]
 
 
 def redo_from_pixels(
@@ -29,7 +29,7 @@ def redo_from_pixels(
     stale = outdated(store, recipe)
     # A photo is resized from the pixels that came from its original, never from a resizing.
     first_hand = store.index[(store.index.kind == Kind.PHOTO) & ~store.index.redone]
-    first_hand = first_hand[first_hand.id.isin(stale.index[stale.recipe != recipe])]
+    first_hand = first_hand[first_hand.id.isin(stale.index[_have_other_pixels(stale, recipe)])]
     rows = pd.concat([stale.reset_index(), first_hand]).drop_duplicates("id", keep="last")
     rows = rows.sort_values(["shard", "offset"])
 
@@ -42,6 +42,13 @@ def redo_from_pixels(
         for records in workers.map(redo_batch, batches()):
             writer.add(records)
             advance(len(records))
+
+
+def _have_other_pixels(photos: pd.DataFrame, recipe: str) -> pd.Series:
+    others = [
+        own for own in photos.recipe.unique() if pixel_settings(own) != pixel_settings(recipe)
+    ]
+    return photos.recipe.isin(others)
 
 
 def _stored_record(store: Store, row: Any) -> FileRecord:

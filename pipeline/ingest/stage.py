@@ -1,6 +1,7 @@
 """List every source, read what is new or changed, and add it to the store."""
 
 from collections import Counter
+from collections.abc import Iterator
 from functools import partial
 from itertools import chain
 
@@ -36,7 +37,7 @@ def ingest(
     version = stage_version("ingest")
     # Every source is listed first, so that one that fails stops the run before any work.
     plans = [
-        Plan(Reader(name, source, locate(source.uri, workspace.root), params, version), store.index)
+        Plan(Reader(name, source, locate(source.uri, workspace.root), params, version), store)
         for name, source in sources.items()
     ]
     if store.index.empty and all(plan.is_empty for plan in plans):
@@ -46,10 +47,14 @@ def ingest(
     writer = StoreWriter(output, store)
     read = _read_pending(plans, workspace, writer, workers)
 
+    writer.add(_departures(store, plans))
+
     recipe = photo_recipe(params, version)
     if not outdated(store, recipe).empty:
         redo_from_pixels(Store(workspace.store), params, recipe, writer, workers)
     writer.finish(sources)
+    if waiting := read.pop(Kind.UNAVAILABLE, 0):
+        log.warning("Warning: %s files could not be fetched, and are tried again.", f"{waiting:,}")
     log.info(
         "ingest: read %s new or changed files: %s photos, %s unreadable",
         *(f"{count:,}" for count in (read.total(), read[Kind.PHOTO], read[Kind.UNREADABLE])),
@@ -62,14 +67,24 @@ def _read_pending(
     pending = [entry for plan in plans for entry in plan.pending]
     total = None if any(is_archive(entry.key) for entry in pending) else len(pending)
     read: Counter[Kind] = Counter()
+    by_name = {plan.reader.name: plan for plan in plans}
     with workspace.scratch() as scratch, progress("ingest", total) as advance:
         batches = chain.from_iterable(plan.batches(scratch, workers) for plan in plans)
         for records in workers.map(read_batch, batches, rescue=partial(_one_by_one, workers)):
-            writer.add(records)
+            writer.add(record for record in records if by_name[record.source].is_news(record))
             read.update(record.kind for record in records)
             advance(len(records))
     writer.flush()
     return read
+
+
+def _departures(store: Store, plans: list[Plan]) -> Iterator[FileRecord]:
+    """A file that has left stays in the data set, but its label yields to one that is there."""
+    gone = [(plan.reader.name, key) for plan in plans for key in plan.departed()]
+    present = store.latest[store.latest.kind != Kind.GONE]
+    removed = present[~present.source.isin([plan.reader.name for plan in plans])]
+    for source, key in (*gone, *zip(removed.source, removed.key, strict=True)):
+        yield FileRecord(source, Entry(key, "", 0), "", Kind.GONE)
 
 
 def _one_by_one(workers: Workers, batch: tuple[Reader, list[Item]]) -> list[FileRecord]:

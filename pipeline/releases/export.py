@@ -67,10 +67,12 @@ def folder_name(label: str) -> str:
 
 
 def _as_published(manifest: pd.DataFrame) -> pd.DataFrame:
-    """IP102 with its own labels and splits, copies and all, as published work uses it."""
+    """With the sources' own labels and splits, copies and all, as published work uses them."""
     rows = manifest.dropna(subset=["official_split", "given_label", "checksum"])
     if rows.empty:
-        raise PestlineError("No photo has an official split: those come from an IP102 source.")
+        raise PestlineError(
+            "No photo has an official split: those come from IP102, or a source laid out in splits."
+        )
     rows = rows.assign(split=rows.official_split, label=rows.given_label, status="included")
     return rows.drop_duplicates(["split", "label", "id"])
 
@@ -80,8 +82,8 @@ def _data_card(name: str, photos: pd.DataFrame, manifest: pd.DataFrame, official
     sources = photos.groupby(["source", "licence"]).size()
     waiting = class_counts(manifest).waiting
     splits = (
-        "These are IP102's own labels and splits, for comparison with published work. They include "
-        "copies, also between train and test, so scores on them read high."
+        "These are the sources' own labels and splits, for comparison with published work. They "
+        "include copies, also between train and test, so scores on them read high."
         if official
         else "Copies are removed, and photos that may show the same insect share a split."
     )

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Protocol
 
+from pipeline.errors import PestlineError
+
 
 @dataclass(frozen=True, slots=True)
 class Entry:
@@ -18,6 +20,14 @@ class ChangedError(Exception):
     """The file was deleted or replaced after the listing, so it is left for the next run."""
 
 
+class UnavailableError(PestlineError):
+    """This file cannot be had now, though others may. The message is a phrase, with the remedy."""
+
+
+class DeniedError(UnavailableError):
+    """It may hold for this file alone, or for the whole source."""
+
+
 class Location(Protocol):
     """Picklable, so that workers read their files themselves."""
 
@@ -27,3 +37,6 @@ class Location(Protocol):
 
     def open(self, entry: Entry, scratch: Path) -> AbstractContextManager[IO[bytes]]:
         """A seekable file, for entries too large for memory."""
+
+    def peek(self, entry: Entry) -> AbstractContextManager[IO[bytes]]:
+        """The same, where only a little of the file will be read."""

@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from pipeline.errors import PestlineError
-from pipeline.sources.entries import ChangedError, Entry
+from pipeline.sources.entries import ChangedError, DeniedError, Entry, UnavailableError
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,14 @@ class Folder:
         return self._walk(self.path, "", frozenset())
 
     def read(self, entry: Entry) -> bytes:
-        with self.open(entry, self.path) as file:
-            return file.read()
+        with self.peek(entry) as file:
+            try:
+                return file.read()
+            except OSError as error:
+                raise UnavailableError(f"its disk fails ({error.strerror}): copy it anew") from None
+
+    def peek(self, entry: Entry) -> AbstractContextManager[IO[bytes]]:
+        return self.open(entry, self.path)
 
     @contextmanager
     def open(self, entry: Entry, scratch: Path) -> Iterator[IO[bytes]]:
@@ -34,7 +40,8 @@ class Folder:
         except FileNotFoundError:
             raise ChangedError from None
         except OSError as error:
-            raise _cannot_read(error) from None
+            fault = DeniedError if isinstance(error, PermissionError) else UnavailableError
+            raise fault(f"it cannot be opened ({error.strerror}): give pestline access") from None
         with file:
             yield file
             if _etag(os.fstat(file.fileno())) != entry.etag:
@@ -47,13 +54,20 @@ class Folder:
         try:
             with os.scandir(folder) as scan:
                 children = sorted(scan, key=lambda child: child.name)
-            for child in children:
-                if child.is_dir():
-                    yield from self._walk(Path(child), f"{prefix}{child.name}/", above | {real})
-                elif stat := _stat_of_file(child):
-                    yield Entry(prefix + child.name, _etag(stat), stat.st_size)
+            stats = [_stat_of_file(child) for child in children]
         except OSError as error:
-            raise _cannot_read(error) from None
+            if not prefix:
+                raise PestlineError(
+                    f"{folder} cannot be read ({error.strerror}): "
+                    "give pestline access, then run again."
+                ) from None
+            yield Entry(prefix.removesuffix("/"), "", 0)  # Reading it fails too, which gives a row.
+            return
+        for child, stat in zip(children, stats, strict=True):
+            if stat:
+                yield Entry(prefix + child.name, _etag(stat), stat.st_size)
+            elif child.is_dir():
+                yield from self._walk(Path(child), f"{prefix}{child.name}/", above | {real})
 
 
 def _stat_of_file(child: os.DirEntry[str]) -> os.stat_result | None:
@@ -66,9 +80,3 @@ def _stat_of_file(child: os.DirEntry[str]) -> os.stat_result | None:
 def _etag(stat: os.stat_result) -> str:
     # Copying tools keep the modification time of what they overwrite, but cannot keep this one.
     return f"{stat.st_mtime_ns}-{stat.st_ctime_ns}"
-
-
-def _cannot_read(error: OSError) -> PestlineError:
-    return PestlineError(
-        f"{error.filename} cannot be read ({error.strerror}): give pestline access, then run again."
-    )

@@ -1,11 +1,14 @@
 """IP102's text files: `classes.txt` counts from 1, and the three lists count from 0."""
 
+import posixpath
 import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
-from pipeline.dataset.taxonomy import class_key
+from pipeline.dataset.taxonomy import spelling
 from pipeline.errors import PestlineError
 from pipeline.formats.spreadsheet import TableError, as_text
-from pipeline.sources.label_tables import Claim
+from pipeline.sources.claims import Claim
 
 LICENCE = "IP102 (Wu, Zhan, Lai, Cheng and Yang, CVPR 2019): free for academic use only"
 CLASSES = "classes.txt"
@@ -42,12 +45,33 @@ def _classes(lines: list[tuple[int, str]]) -> list[Claim]:
         if not (match := re.fullmatch(r"0*([1-9]\d*)\s+(.+)", line)):
             raise TableError(f"line {line_number} should read like `1 rice leaf roller`")
         number, name = int(match[1]), match[2]
-        if (first := numbers.get(class_key(name))) is not None:
+        if (first := numbers.get(spelling(name))) is not None:
             raise TableError(
                 f"it names '{name}' as both {first} and {number}; upload the one of version 1.1"
             )
         if number in numbers.values():
             raise TableError(f"it has two classes numbered {number}; correct line {line_number}")
-        numbers[class_key(name)] = number
+        numbers[spelling(name)] = number
         claims.append(Claim(line_number, str(number - 1), name))
     return claims
+
+
+def ip102_claims(
+    source: str, tables: Mapping[str, Sequence[Claim]]
+) -> dict[str, list[tuple[str, str]]]:
+    """For each file name, its class name and official split."""
+    names: dict[str, str] = {}
+    for key, claims in tables.items():
+        if key.endswith(CLASSES):
+            names |= {claim.file: claim.label for claim in claims}
+    listed = defaultdict(list)
+    for key, claims in tables.items():
+        for claim in claims if (split := LISTS.get(posixpath.basename(key))) else ():
+            if claim.label not in names:
+                fault = f"has no class {int(claim.label) + 1}" if names else "is missing"
+                raise PestlineError(
+                    f"In the source `{source}`, line {claim.row} of {key} has label {claim.label}, "
+                    f"but classes.txt {fault}: upload IP102's classes.txt beside its photos."
+                )
+            listed[posixpath.basename(claim.file)].append((names[claim.label], str(split)))
+    return listed

@@ -2,114 +2,114 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from datetime import datetime
-from typing import NamedTuple
 
-from dateutil import parser
-
+from pipeline.dataset.taxonomy import is_label
 from pipeline.formats.spreadsheet import NoHeaderError, Row, TableError, read_table
+from pipeline.sources.capture.table_times import read_times
+from pipeline.sources.claims import GUESSES, Claim, NotALabelTableError
 
 _HEADERS = {
-    "file": ["file", "file name", "file path", "image", "image name", "photo", "key", "path"],
-    "label": ["label", "class", "class name", "species"],
+    "file": ["file", "file name", "image", "image name", "image file", "photo", "image id", "key"],
+    "path": [
+        "file path",
+        "path",
+        "image path",
+        "relative path",
+        "folder",
+        "directory",
+        "subfolder",
+    ],
+    "label": ["label", "class name", "class label"],
+    "class": ["class"],  # A label, unless it is the rank above the order.
+    "binomial": ["scientific name", "taxon", "taxon name", "species name"],
+    "species": ["species", "specific epithet"],
+    "genus": ["genus"],
+    "family": ["family"],
+    "order": ["order"],
     "device": ["device", "device id", "camera", "trap"],
     "time": ["time", "timestamp", "date time", "taken", "captured"],
     "date": ["date"],
     "track": ["track", "track id"],
-    "confidence": ["confidence"],
+    "split": ["split", "subset"],
+    "confidence": ["confidence", "conf", "probability"],
 }
-
-
-class Claim(NamedTuple):
-    """What one row says about one file."""
-
-    row: int
-    file: str
-    label: str
-    device: str = ""
-    taken: str = ""  # ISO 8601
-    track: str = ""
-
-
-class NotALabelTableError(TableError):
-    """Some other table, such as a sensor's log."""
+_NAMING = ["label", "class", "binomial", "species", "genus", "family"]
+_NO_SPECIES = re.compile(r"spp?\.?", re.IGNORECASE)
+_RANK = re.compile(
+    r"insecta|arachnida|collembola|gastropoda|malacostraca|aves|mammalia", re.IGNORECASE
+)
 
 
 def is_label_table(key: str) -> bool:
-    return key.lower().endswith((".csv", ".tsv"))
+    return key.lower().endswith((".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods"))
 
 
 def read_label_table(data: bytes, columns: Mapping[str, str]) -> list[Claim]:
+    """`columns` has the headers that the user has named, by field."""
     headers = _HEADERS | {field: [header] for field, header in columns.items()}
+    naming = ["label"] if "label" in columns else _NAMING
     try:
-        rows = read_table(data, headers, [["file"], ["label"]])
+        rows = read_table(data, headers, [["file", "path"], naming])
     except NoHeaderError as error:
         hint = f"{error}; if it is a label table, name its headers under `columns` in params.yaml"
-        if {"file", "label"}.isdisjoint(error.found):
-            raise NotALabelTableError(hint) from None
+        if {"file", "path", *naming}.isdisjoint(error.found):
+            raise NotALabelTableError(f"not a label table: {hint}") from None
         raise TableError(hint) from None
-    if "label" not in columns and rows and all(map(_is_detection, rows)):
-        raise NotALabelTableError("it holds a detector's guesses, which are never labels")
-    rows = [row for row in rows if row.cells["file"]]
+    if "label" not in columns and rows and _are_guesses(rows):
+        if all(row.cells["track"] for row in rows):
+            raise NotALabelTableError(GUESSES)
+        raise TableError(
+            "each row has a probability, as a model's guesses do; if people gave these labels, "
+            "name the header of `label` under `columns` in params.yaml"
+        )
+    rows = [row for row in rows if _file(row)]
+    labels = [row.cells["label"] for row in rows] if "label" in columns else _labels(rows)
     return [
         Claim(
             row.number,
-            row.cells["file"],
-            row.cells["label"],
+            _file(row),
+            label,
             row.cells["device"],
             taken,
             row.cells["track"],
+            row.cells["split"],
         )
-        for row, taken in zip(rows, _times(rows), strict=True)
+        for row, label, taken in zip(rows, labels, read_times(rows), strict=True)
     ]
 
 
-def _is_detection(row: Row) -> bool:
-    return bool(row.cells["track"] and re.fullmatch(r"0?[.,]\d+|1[.,]0+", row.cells["confidence"]))
+def _file(row: Row) -> str:
+    """A second column may hold the file's folder, or its whole path."""
+    file, path = row.cells["file"], row.cells["path"].rstrip("/\\")
+    is_whole = re.split(r"[/\\]", path)[-1] == file or re.search(r"\.[A-Za-z]{3,4}$", path)
+    if re.search(r"[/\\]", file) or not path:
+        return file
+    return path if is_whole or not file else f"{path}/{file}"
 
 
-def _times(rows: Sequence[Row]) -> list[str]:
-    """A column has one order of day and month, so a single 25/06 settles it for all rows."""
-    texts = [_time_text(row) for row in rows]
-    readings, faults = [], []
-    for day_first in (True, False):
-        times = []
-        for row, text in zip(rows, texts, strict=True):
-            try:
-                times.append(_time(text, day_first).isoformat() if text else "")
-            except (ValueError, OverflowError):
-                faults.append((row.number, text))
-                break
-        else:
-            readings.append(times)
-    if not readings:
-        number, text = max(faults)
-        raise TableError(f"row {number} has the time '{text}'; write it as 2025-06-01 22:15:00")
-    for row, text, one, other in zip(rows, texts, readings[0], readings[-1], strict=True):
-        if one != other:
-            raise TableError(
-                f"row {row.number} has the time '{text}', in which day and month could be either "
-                "way round; write it as 2025-06-01 22:15:00"
-            )
-    return readings[0]
+def _labels(rows: Sequence[Row]) -> list[str]:
+    """From the one column that names the insects most finely. A row that lacks it has none."""
+    filled = {field for row in rows for field, cell in row.cells.items() if cell}
+    is_rank = {"order", "family", "genus"} & filled or any(
+        _RANK.fullmatch(row.cells["class"]) for row in rows
+    )
+    if is_rank and filled.intersection(_NAMING[2:]):
+        filled.discard("class")
+    field = next((field for field in _NAMING if field in filled), "label")
+    return [_species(row) if field == "species" else row.cells[field] for row in rows]
 
 
-def _time_text(row: Row) -> str:
-    date, time = row.cells["date"], row.cells["time"]
-    return f"{date} {time}" if date and re.match(r"\d\d?:\d\d", time) else time
+def _species(row: Row) -> str:
+    genus, species = row.cells["genus"], row.cells["species"]
+    if _NO_SPECIES.fullmatch(species):
+        return ""
+    is_epithet = is_label(genus) and is_label(species) and " " not in species
+    return f"{genus} {species}" if is_epithet else species
 
 
-def _time(text: str, day_first: bool) -> datetime:
-    """The time on the device's own clock, like the times in EXIF and in names."""
-    text = re.sub(r"^(\d{4}):(\d\d):", r"\1-\2-", text)  # As EXIF writes it.
-    if parts := re.match(r"(\d\d?)([-/.])(\d\d?)\2", text):
-        day_first = day_first or parts[2] == "."
-        if int(parts[3 if day_first else 1]) > 12:  # dateutil would swap them, unasked.
-            raise ValueError(text)
-    else:
-        day_first = False
-    # dateutil fills in what a text lacks, so a missing date would otherwise pass as today's.
-    time = parser.parse(text, default=datetime.min, dayfirst=day_first, ignoretz=True)
-    if time.year < 1900:
-        raise ValueError(text)
-    return time
+def _are_guesses(rows: Sequence[Row]) -> bool:
+    """A person who gives a confidence gives few values, such as 1 or 0.5, and no track."""
+    values = {row.cells["confidence"] for row in rows}
+    is_tracked = all(row.cells["track"] for row in rows)
+    are_fractions = all(re.fullmatch(r"0?[.,]\d+|1([.,]0+)?", value) for value in values)
+    return are_fractions and (is_tracked or any(len(value) > len("0.5") for value in values))

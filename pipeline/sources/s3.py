@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from io import BytesIO
+from http import HTTPStatus
+from io import BufferedReader, BytesIO, RawIOBase
 from pathlib import Path
 from typing import IO, Any, Self
 
@@ -15,12 +16,11 @@ import botocore.session
 from botocore import exceptions as aws
 from botocore.config import Config
 
-from pipeline.errors import PassingError, PestlineError
-from pipeline.sources.entries import ChangedError, Entry
+from pipeline.sources.entries import ChangedError, Entry, UnavailableError
+from pipeline.sources.s3_errors import CUT, explain_failure, explain_refusal, status_of
 
 _ATTEMPTS = 5
 _CHUNK = 2**20
-_CUT = (aws.IncompleteReadError, aws.ResponseStreamingError, aws.ReadTimeoutError)
 _one_client = threading.Lock()
 
 
@@ -34,10 +34,10 @@ class Bucket:
         name, _, prefix = uri.removeprefix("s3://").partition("/")
         return cls(name, f"{prefix.rstrip('/')}/" if prefix.strip("/") else "")
 
-    def entries(self) -> Iterator[Entry]:
-        with self._explained(""):
+    def entries(self, beginning: str = "") -> Iterator[Entry]:
+        with self._explained(None):
             pages = _client(self.name).get_paginator("list_objects_v2")
-            for page in pages.paginate(Bucket=self.name, Prefix=self.prefix):
+            for page in pages.paginate(Bucket=self.name, Prefix=self.prefix + beginning):
                 for item in page.get("Contents", []):
                     if key := item["Key"].removeprefix(self.prefix):
                         yield Entry(key, item["ETag"].strip('"'), item["Size"])
@@ -61,7 +61,7 @@ class Bucket:
             "Key": self.prefix + entry.key,
             "IfMatch": f'"{entry.etag}"',
         }
-        with self._explained(entry.key):
+        with self._explained(entry):
             for attempt in range(1, _ATTEMPTS + 1):
                 rest = {"Range": f"bytes={file.tell()}-"} if file.tell() else {}
                 try:
@@ -69,44 +69,62 @@ class Bucket:
                         _client(self.name).get_object(**request, **rest)["Body"].iter_chunks(_CHUNK)
                     )
                     return
-                except _CUT:
+                except CUT:
                     if attempt == _ATTEMPTS:
                         raise
 
+    def peek(self, entry: Entry) -> IO[bytes]:
+        return BufferedReader(_InRanges(self, entry), _CHUNK)
+
+    def read_range(self, entry: Entry, start: int, end: int) -> bytes:
+        request = {"Key": self.prefix + entry.key, "Range": f"bytes={start}-{end - 1}"}
+        with self._explained(entry):
+            return bytes(_client(self.name).get_object(Bucket=self.name, **request)["Body"].read())
+
     @contextmanager
-    def _explained(self, key: str) -> Iterator[None]:
-        uri = f"s3://{self.name}/{self.prefix}{key}"
+    def _explained(self, entry: Entry | None) -> Iterator[None]:
+        """Around a request for this entry, or for a listing."""
+        uri = f"s3://{self.name}/{self.prefix}{entry.key if entry else ''}"
         try:
             yield
         except aws.ClientError as error:
-            raise _explain_refusal(uri, error.response) from None
-        except (aws.ConnectionError, aws.HTTPClientError, *_CUT) as error:
-            raise PassingError(
-                f"S3 did not answer for {uri} ({error}): check the network and "
-                "AWS_ENDPOINT_URL, then run again."
-            ) from None
+            if entry and status_of(error) == HTTPStatus.PRECONDITION_FAILED:
+                raise self._mismatch(entry) from None
+            raise explain_refusal(error, uri, is_object=entry is not None) from None
         except aws.BotoCoreError as error:
-            raise PestlineError(
-                f"{uri} cannot be read ({' '.join(str(error).split())}): check the URI and "
-                "the AWS settings, such as AWS_PROFILE or AWS_ACCESS_KEY_ID."
-            ) from None
+            raise explain_failure(error, uri) from None
+
+    def _mismatch(self, entry: Entry) -> Exception:
+        if next(self.entries(entry.key), None) != entry:
+            return ChangedError()
+        return UnavailableError(
+            "the store refuses the very ETag that it lists (412): upload the file again, "
+            "or see to the store's support for If-Match"
+        )
 
 
-def _explain_refusal(uri: str, response: Any) -> Exception:
-    code = response.get("Error", {}).get("Code")
-    status = response.get("ResponseMetadata", {}).get("HTTPStatusCode", 500)
-    if code == "NoSuchBucket":
-        return PestlineError(f"The bucket of {uri} does not exist: correct `uri` in params.yaml.")
-    if code in ("NoSuchKey", "PreconditionFailed"):
-        return ChangedError()
-    if code == "InvalidObjectState":
-        return PestlineError(f"{uri} is in cold storage: restore it there, or move it elsewhere.")
-    if status >= 500 or status == 429:
-        return PassingError(f"S3 keeps failing for {uri} ({code}): run again later.")
-    return PestlineError(
-        f"Access to {uri} was denied ({code}): check the AWS credentials, "
-        "which need s3:ListBucket and s3:GetObject."
-    )
+class _InRanges(RawIOBase):
+    """An object as a file, of which only the parts that are read are fetched."""
+
+    def __init__(self, bucket: Bucket, entry: Entry) -> None:
+        self._bucket, self._entry, self._place = bucket, entry, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self._place = offset + (0, self._place, self._entry.size)[whence]
+        return self._place
+
+    def readinto(self, buffer: Any) -> int:
+        end = min(self._place + len(buffer), self._entry.size)
+        data = self._bucket.read_range(self._entry, self._place, end) if end > self._place else b""
+        buffer[: len(data)] = data
+        self._place += len(data)
+        return len(data)
 
 
 def _client(bucket: str) -> Any:

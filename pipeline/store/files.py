@@ -3,74 +3,103 @@
 import json
 import math
 import posixpath
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import pandas as pd
 
-from pipeline.sources.claims import Keys, ip102_claims, match_table
-from pipeline.sources.label_tables import Claim
-from pipeline.sources.layout import read_key
+from pipeline.dataset.manifest import earliest_split
+from pipeline.dataset.taxonomy import Taxonomy, is_label
+from pipeline.sources.capture import clocks
+from pipeline.sources.claims import Claim
+from pipeline.sources.ip102 import ip102_claims
+from pipeline.sources.label_tables import is_label_table
+from pipeline.sources.labelling import Said, SourceFile, read_source
 from pipeline.sources.params import Source
+from pipeline.sources.tables import Note, Table, match_tables
 from pipeline.store.index import Store
 from pipeline.store.records import Kind
 
-# Unset clocks start at 1970 or 2000. The slack covers every time zone.
-_EARLIEST_TIME = pd.Timestamp("2001-01-01")
-_CLOCK_SLACK = pd.Timedelta(days=2)
+_FILE = ["source", "key", "id"]
+_TYPES = {
+    **dict.fromkeys([*_FILE, "kind", "reason", "camera", "licence", "doubt"], "str"),
+    **dict.fromkeys(["device", "clock", "track", "namer", "official_split", "given_split"], "str"),
+    **dict.fromkeys(["seen", "taken", "time", *clocks.TIMES], "datetime64[ms]"),
+    "labels": "object",
+}
+_FLAGS = ["wrong_clock", "is_present"]
 
 
-class _Table(NamedTuple):
-    key: str
-    id: str
-    claims: list[Claim]
-    since: float  # The night on which this version came,
-    until: float  # and the one on which another replaced it.
-
-
-def describe_files(store: Store) -> pd.DataFrame:
+def describe_files(store: Store, taxonomy: Taxonomy) -> pd.DataFrame:
     """Sorted by source, key and id, whatever the order in which they were read.
 
-    `labels` holds a tuple, as tables may disagree. `clock` names the device whose time `taken` is,
-    and is missing where that time can form no visit.
+    - `labels` holds a tuple, as tables may disagree.
+    - `doubt` says what in a photo's labels or in a table a person should settle.
+    - `official_split` is the source's own split, and `given_split` the same where it is kept.
+    - `is_present` is false for a file that has left its source, or been overwritten.
+    - `pipeline.sources.capture.clocks` explains the rest.
     """
     rows = store.index[~store.index.redone]
-    by_key = rows.groupby(["source", "key"], sort=False)
-    rows = rows.assign(until=by_key.night.shift(-1).fillna(math.inf))
-    contents = ["source", "key", "id"]
-    files = rows.assign(seen=rows.groupby(contents, dropna=False, sort=False).seen.transform("min"))
-    files = files.drop_duplicates(contents, keep="last").sort_values(contents)
-    described = []
+    gone = store.latest[store.latest.kind == Kind.GONE]
+    rows = rows.assign(
+        until=rows.groupby(["source", "key"], sort=False).night.shift(-1).fillna(math.inf),
+        is_gone=_keys(rows).isin(_keys(gone)) if len(gone) else False,
+    )
+    first = rows.groupby(_FILE, dropna=False, sort=False)[["seen", "night"]].transform("min")
+    files = rows.assign(**first, is_present=(rows.until == math.inf) & ~rows.is_gone)
+    files = files.drop_duplicates(_FILE, keep="last").rename(columns={"taken": "exif_time"})
+    described = [_unavailable(store)]
     for name, own in files.groupby("source"):
         source = store.catalogue.sources.get(str(name))
         if source is None:
             continue  # Its first ingest has not finished.
-        tables = list(
-            _tables(store, rows[rows.source == name], set(own.until[own.kind == Kind.PHOTO]))
-        )
-        describe = _describe_ip102 if source.kind == "ip102" else _describe_uploads
-        described.append(describe(own, source, tables).assign(licence=source.licence))
-    columns = [*contents, "kind", "reason", "seen", "labels", "device", "taken", "clock"]
-    columns += ["wrong_clock", "track", "official_split", "licence"]
-    return pd.concat(described or [files], ignore_index=True).reindex(columns=columns)
+        nights = set(own.until[own.kind == Kind.PHOTO])
+        tables = list(_tables(store, rows[rows.source == name], nights))
+        if source.kind == "ip102":
+            own = _describe_ip102(own, tables)
+        else:
+            own = _describe_uploads(own.sort_values(_FILE), source, tables, taxonomy)
+        described.append(own.assign(licence=source.licence))
+    files = pd.concat([_typed(part) for part in described])
+    return files.sort_values(_FILE, ignore_index=True)
 
 
-def _tables(store: Store, rows: pd.DataFrame, nights: set[float]) -> Iterator[_Table]:
+def describe_photos(store: Store, files: pd.DataFrame) -> pd.DataFrame:
+    """`Store.photos` that are still readable, each with the earliest `given_split` of its files."""
+    files = files[files.kind == Kind.PHOTO]
+    photos = store.photos[store.photos.index.isin(files.id)]
+    return photos.assign(given_split=earliest_split(files.given_split, files.id))
+
+
+def _typed(files: pd.DataFrame) -> pd.DataFrame:
+    flags = files.reindex(columns=_FLAGS).eq(True)
+    return files.reindex(columns=list(_TYPES)).astype(_TYPES).assign(**flags)
+
+
+def _keys(rows: pd.DataFrame) -> pd.MultiIndex:
+    return pd.MultiIndex.from_frame(rows[["source", "key"]])
+
+
+def _unavailable(store: Store) -> pd.DataFrame:
+    rows = store.latest.loc[store.latest.kind == Kind.UNAVAILABLE, [*_FILE, "kind", "reason"]]
+    return rows.assign(reason="not fetched yet, since " + rows.reason)
+
+
+def _tables(store: Store, rows: pd.DataFrame, nights: set[float]) -> Iterator[Table]:
     """The versions that are in force, or were when some photo was overwritten.
 
     An overwritten photo keeps the label that it had: a corrected table speaks of the new one.
     A version that cannot be read replaces nothing.
     """
     rows = rows[rows.key.isin(rows.key[rows.kind == Kind.TABLE]) & (rows.kind != Kind.UNREADABLE)]
-    rows = rows.assign(until=rows.groupby("key").night.shift(-1).fillna(math.inf))
+    by_key = rows.groupby("key").night
+    rows = rows.assign(arrived=by_key.transform("min"), until=by_key.shift(-1).fillna(math.inf))
     for row in rows[rows.kind == Kind.TABLE].sort_values("key", kind="stable").itertuples():
         if any(row.night < night <= row.until for night in (math.inf, *nights)):
             claims = [Claim(*claim) for claim in json.loads(store.read(row))]
-            yield _Table(row.key, row.id, claims, row.night, row.until)
+            yield Table(row.key, row.id, claims, row.arrived, row.night, row.until, not row.is_gone)
 
 
-def _describe_ip102(files: pd.DataFrame, source: Source, tables: Sequence[_Table]) -> pd.DataFrame:
+def _describe_ip102(files: pd.DataFrame, tables: Sequence[Table]) -> pd.DataFrame:
     """Photos from the web: their names and times tell nothing of a device."""
     current = {table.key: table.claims for table in tables if table.until == math.inf}
     listed = ip102_claims(files.source.iloc[0], current)
@@ -79,67 +108,52 @@ def _describe_ip102(files: pd.DataFrame, source: Source, tables: Sequence[_Table
         labels=[tuple(label for label, _ in claims) for claims in found],
         official_split=[claims[0][1] if claims else None for claims in found],
         reason=files.reason.mask(files.kind == Kind.TABLE, "one of IP102's lists"),
-        taken=pd.Series(index=files.index, dtype=files.taken.dtype),
-        wrong_clock=False,
     )
 
 
 def _describe_uploads(
-    files: pd.DataFrame, source: Source, tables: Sequence[_Table]
+    files: pd.DataFrame, source: Source, tables: Sequence[Table], taxonomy: Taxonomy
 ) -> pd.DataFrame:
-    keys = files.key.tolist()
-    claims: dict[str, list[tuple[_Table, Claim]]] = defaultdict(list)
-    notes = {}
-    finder = Keys(keys if tables else ())
-    for table in tables:
-        matched, note = match_table(table.key, table.claims, finder)
-        if table.until == math.inf:
-            notes[table.key, table.id] = note
-        for key, own in matched.items():
-            claims[key] += [(table, claim) for claim in own]
-
-    said = []
-    for key, until in zip(keys, files.until.tolist(), strict=True):
-        name = read_key(key, source.layout)
-        own = [claim for table, claim in claims.get(key, ()) if table.since < until <= table.until]
-        said.append(
-            (
-                tuple(claim.label for claim in own if claim.label) or (name.label or "",),
-                next((claim.device for claim in own if claim.device), name.device),
-                next((claim.taken for claim in own if claim.taken), None),
-                name.taken,
-                next((_track(key, claim) for claim in own if claim.track), name.track),
-            )
+    is_table = files.key.map(is_label_table).astype(bool) & (files.kind != Kind.PHOTO)
+    is_broken = files.kind == Kind.UNREADABLE
+    is_photo = (files.kind == Kind.PHOTO) | (is_broken & ~is_table)
+    photos, others = files[is_photo], files[~is_photo]
+    matches = match_tables(tables, photos.key.tolist())
+    named = [
+        SourceFile(key, night, _in_force(matches.claims.get(key, ()), until))
+        for key, night, until in zip(
+            *(photos[c].tolist() for c in ("key", "night", "until")), strict=True
         )
-    columns = ["labels", "device", "table_time", "name_time", "track"]
-    files = files.join(pd.DataFrame(said, files.index, columns).astype({"device": "str"}))
-    is_table = files.kind == Kind.TABLE
-    files.loc[is_table, "reason"] = [
-        notes.get(table, "an earlier version of a label table")
-        for table in zip(files.key[is_table], files.id[is_table], strict=True)
     ]
-    return _with_capture_times(files)
-
-
-def _track(key: str, claim: Claim) -> str:
-    """Trackers count from 1 in every run, so a number holds only for one device and night."""
-    place = claim.device if claim.device and claim.taken else posixpath.dirname(key)
-    night = claim.taken and (pd.Timestamp(claim.taken) - pd.Timedelta(hours=12)).date()
-    return f"{place} {night}#{claim.track}"
-
-
-def _with_capture_times(files: pd.DataFrame) -> pd.DataFrame:
-    """The first believable time of the table's, the EXIF's and the name's."""
-    times = [
-        pd.to_datetime(files[name], format="ISO8601").astype("datetime64[ms]")
-        for name in ("table_time", "taken", "name_time")
-    ]
-    believed = [
-        time.where(time.between(_EARLIEST_TIME, files.seen + _CLOCK_SLACK)) for time in times
-    ]
-    right = believed[0].fillna(believed[1]).fillna(believed[2])
-    taken = right.fillna(times[0]).fillna(times[1]).fillna(times[2])
-    clock = files.source + "/" + files.device.fillna(files.camera).fillna("")
-    return files.assign(
-        taken=taken, clock=clock.where(right.notna()), wrong_clock=taken.notna() & right.isna()
+    said = read_source(named, source.layout, taxonomy, matches.unmatched)
+    photos = (
+        photos.join(pd.DataFrame(said, photos.index, list(Said._fields)))
+        .assign(
+            table_time=[next((c.taken for c in file.claims if c.taken), None) for file in named],
+            table_track=[
+                next((c.track for c in file.claims if is_label(c.track)), None) for file in named
+            ],
+        )
+        .astype({"device": "str", "table_track": "str"})
     )
+    photos = photos.assign(
+        **clocks.capture(photos), official_split=photos.split, given_split=photos.split
+    )
+
+    outdated = Note("an earlier version of a label table")
+    notes = [
+        matches.notes.get((key, id_), outdated)
+        if kind == Kind.TABLE
+        else Note(reason, kind == Kind.UNREADABLE)
+        for key, id_, kind, reason in others[["key", "id", "kind", "reason"]].to_numpy().tolist()
+    ]
+    others = others.assign(reason=[note.text for note in notes])
+    is_doubt = others.is_present & pd.Series([note.is_doubt for note in notes], others.index, bool)
+    return pd.concat([_typed(photos), _typed(others.assign(doubt=others.reason.where(is_doubt)))])
+
+
+def _in_force(claims: Sequence[tuple[Table, Claim]], until: float) -> list[Claim]:
+    """From the tables' versions that a file saw last. A table that has gone yields to others."""
+    seen = [(table, claim) for table, claim in claims if table.since < until <= table.until]
+    present = [claim for table, claim in seen if table.is_present]
+    return present if any(claim.label for claim in present) else [claim for _, claim in seen]

@@ -14,9 +14,9 @@ from pipeline.store.catalogue import Catalogue, read_catalogue
 from pipeline.store.places import PhotoPlace, Place
 from pipeline.store.records import Kind
 
-# A row for each time that a file was read. `pipeline.store.records` explains the columns.
+# `pipeline.store.records` explains the columns.
 INDEX = parquet.schema(
-    2,
+    3,
     source=pa.string(),
     key=pa.string(),
     etag=pa.string(),
@@ -68,7 +68,17 @@ class Store:
 
     @cached_property
     def index(self) -> pd.DataFrame:
-        """Every row, oldest first, without its fingerprint, which is ten times the rest."""
+        """A row for each time that a file was read, oldest first."""
+        return self._rows[~self._rows.kind.isin([Kind.UNAVAILABLE, Kind.GONE])]
+
+    @cached_property
+    def latest(self) -> pd.DataFrame:
+        """The last word on each key: that it was read, is unavailable, or has gone."""
+        return self._rows[~self._rows.redone].drop_duplicates(["source", "key"], keep="last")
+
+    @cached_property
+    def _rows(self) -> pd.DataFrame:
+        """Without the fingerprints, which are ten times the rest."""
         return parquet.read(self._indexes, INDEX, _LIGHT)
 
     @cached_property

@@ -13,6 +13,9 @@ class Kind(StrEnum):
     TABLE = "table"
     IGNORED = "ignored"
     UNREADABLE = "unreadable"
+    # Since format 3. These say what has become of a key, and nothing of its contents.
+    UNAVAILABLE = "unavailable"  # It could not be fetched, and is tried again each night.
+    GONE = "gone"  # It has left its source.
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,7 @@ class FileRecord:
     photo: PhotoFacts | None = None
     fingerprint: bytes | None = None  # See `pipeline.photos.fingerprint`.
     redone: bool = False  # Made from stored pixels, not from the original.
+    denied: bool = False  # Why it is unavailable. This is not stored.
 
     def columns(self) -> dict[str, Any]:
         return {

@@ -6,26 +6,26 @@ from functools import cached_property
 import pandas as pd
 
 from pipeline.dataset.leak import Leak, leak
-from pipeline.dataset.manifest import Status
+from pipeline.dataset.manifest import Status, quality_flags
 from pipeline.formats.spreadsheet import write_table
 
+NO_SPLITS = "No val or test split was found, so no leak was looked for"
 _COLUMNS = ["file", "status", "reason", "label", "split", "copy_of", "group", "flags", "in_train"]
 
 
 @dataclass(frozen=True)
 class Findings:
     manifest: pd.DataFrame
-    splits: pd.Series  # The folder's own, for each row.
 
     @cached_property
     def files(self) -> pd.DataFrame:
         """A row for each file, in the folder's terms: its own label and split, and no ids."""
         rows = self.manifest
-        # An audit makes no data set, so no class is too small.
-        is_fine = rows.status.isin([Status.INCLUDED, Status.WAITING])
+        # An audit makes no data set, so no class is too small and no photo is retired.
+        is_fine = rows.status.isin([Status.INCLUDED, Status.WAITING, Status.RETIRED])
         photograph = rows.copy_of.fillna(rows.id).where(rows.group.notna())
         kept = rows[rows.group.notna() & (rows.status != Status.COPY)].set_index("id").key
-        is_train = rows.group.notna() & (self.splits == "train")
+        is_train = rows.group.notna() & (rows.official_split == "train")
         in_train = pd.Series(index=rows.index, dtype="str")
         in_train[rows.group.isin(rows.group[is_train])] = "relative"
         in_train[photograph.isin(photograph[is_train])] = "copy"
@@ -34,10 +34,11 @@ class Findings:
             status=rows.status.mask(is_fine, "ok"),
             reason=rows.reason.mask(is_fine),
             label=rows.given_label,
-            split=self.splits,
+            split=rows.official_split,
             copy_of=rows.copy_of.map(kept),
+            flags=quality_flags(rows),
             photograph=photograph,
-            in_train=in_train.where(self.splits.isin(["val", "test"])),
+            in_train=in_train.where(rows.official_split.isin(["val", "test"])),
         )
 
     @cached_property
@@ -48,7 +49,8 @@ class Findings:
 
     @cached_property
     def leaks(self) -> dict[str, Leak]:
-        found = {split: leak(self.manifest, self.splits, split) for split in ("val", "test")}
+        rows = self.manifest
+        found = {split: leak(rows, rows.official_split, split) for split in ("val", "test")}
         return {split: counts for split, counts in found.items() if counts.photos}
 
     @cached_property
@@ -69,11 +71,12 @@ class Findings:
             "{conflicts:,} under conflicting labels",
             "{flagged:,} flagged for quality, and {unusable:,} blank, tiny or unreadable",
         ]
-        return [line.format(**self.counts) for line in lines] + [
+        leaks = [
             f"{split}: {found.copies:,} of {found.photos:,} photos "
             f"({found.copies / found.photos:.1%}) have a copy in train"
             for split, found in self.leaks.items()
         ]
+        return [line.format(**self.counts) for line in lines] + (leaks or [NO_SPLITS])
 
     def as_csv(self) -> bytes:
         table = self.files[_COLUMNS].astype(object).fillna("")

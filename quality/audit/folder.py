@@ -1,21 +1,11 @@
-"""Tells from a folder's contents how its photos are labelled and split."""
+"""Tells from a folder's contents whether it is IP102."""
 
 from pathlib import Path
-
-import pandas as pd
 
 from pipeline.errors import PestlineError
 from pipeline.sources import ip102
 from pipeline.sources.layout import is_archive, litter
 from pipeline.sources.params import Source
-
-_SPLIT_NAMES = {
-    "train": ("train", "training"),
-    "val": ("val", "valid", "validation", "dev"),
-    "test": ("test", "testing"),
-}
-_SPLITS = {name: split for split, names in _SPLIT_NAMES.items() for name in names}
-_BY_SPLIT = "*/{label}"
 
 
 def recognise(folder: Path) -> Source:
@@ -28,17 +18,7 @@ def recognise(folder: Path) -> Source:
         raise PestlineError(f"{folder} is empty: name a folder that holds photos.")
     if _is_ip102(folder, found):
         return Source(uri=uri, kind="ip102", licence=ip102.LICENCE)
-    has_splits = any(
-        _SPLITS.get(path.name.casefold()) == "train" for path in found if path.is_dir()
-    )
-    return Source(uri=uri, layout=_BY_SPLIT if has_splits else "{label}")
-
-
-def given_splits(manifest: pd.DataFrame, source: Source) -> pd.Series:
-    """The split that the folder itself gives each row, if any."""
-    if source.layout == _BY_SPLIT:
-        return manifest.key.str.split("/").str[0].str.casefold().map(_SPLITS).astype("str")
-    return manifest.official_split
+    return Source(uri=uri)
 
 
 def _is_ip102(folder: Path, found: list[Path]) -> bool:

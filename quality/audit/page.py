@@ -6,7 +6,7 @@ import pandas as pd
 
 from pipeline.dataset.manifest import Status
 from pipeline.store.index import Store
-from quality.audit.findings import Findings
+from quality.audit.findings import NO_SPLITS, Findings
 from quality.pages.render import render, thumbnail
 
 # The page stays a few megabytes, whatever the folder holds. The CSV has everything.
@@ -47,6 +47,7 @@ def audit_page(name: str, findings: Findings, store: Store) -> bytes:
         name=name,
         counts=findings.counts,
         leaks=findings.leaks,
+        no_splits=NO_SPLITS,
         leaked=gallery(photos.photograph[photos.in_train == "copy"], "split"),
         conflicts=gallery(photos.photograph[photos.status == Status.CONFLICT], "label"),
         copies=gallery(photos.photograph[photos.status == Status.COPY], "label"),

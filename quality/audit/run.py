@@ -13,7 +13,7 @@ from pipeline.store.index import Store
 from pipeline.workers import Workers
 from pipeline.workspace.paths import Workspace
 from quality.audit.findings import Findings
-from quality.audit.folder import given_splits, recognise
+from quality.audit.folder import recognise
 from quality.audit.page import audit_page
 
 
@@ -31,11 +31,11 @@ def audit(folder: Path, out: Path) -> list[str]:
         workspace = Workspace(Path(root).resolve())
         with Workers(WorkersParams()) as workers:
             ingest(workspace, {"folder": source}, IngestParams(resize="fit"), workers)
-            dedupe(workspace, workers)
+            dedupe(workspace, DatasetParams(), workers)
         manifest = assemble(workspace, DatasetParams())
         if (manifest.status == Status.IGNORED).all():
             raise PestlineError(f"{folder} holds no photo: name a folder that does.")
-        findings = Findings(manifest, given_splits(manifest, source))
+        findings = Findings(manifest)
         page = audit_page(folder.resolve().name, findings, Store(workspace.store))
         workspace.write(out / "audit.csv", findings.as_csv())
         workspace.write(out / "audit.html", page)

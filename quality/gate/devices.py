@@ -2,6 +2,8 @@
 
 import pandas as pd
 
+from pipeline.dataset.manifest import has_flag, quality_flags
+
 _RETIRED_AFTER = pd.Timedelta(days=90)
 
 
@@ -14,8 +16,9 @@ def device_health(manifest: pd.DataFrame, index: pd.DataFrame) -> pd.DataFrame:
     rows = manifest[manifest.device.notna() & manifest.group.notna()]
     seen = index[index.key.isin(rows.key)].groupby(["source", "key", "id"]).seen.min()
     rows = rows.join(seen, on=["source", "key", "id"])
-    wrong_clock = rows["flags"].str.contains("wrong_clock", na=False)
+    wrong_clock = has_flag(rows, "wrong_clock")
     rows = rows.assign(
+        flags=quality_flags(rows),
         time=rows.taken.mask(wrong_clock).fillna(rows.seen),
         # A clock that has been set since is no longer a fault.
         wrong_clock=wrong_clock & (rows.seen == rows.groupby("device").seen.transform("max")),

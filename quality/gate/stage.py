@@ -3,7 +3,14 @@
 import pandas as pd
 
 from pipeline.dataset.gate_result import GateResult
-from pipeline.dataset.manifest import last_passed, manifest_hash, read_manifest
+from pipeline.dataset.manifest import (
+    UNCLEAR,
+    UNFETCHED,
+    last_passed,
+    manifest_hash,
+    read_manifest,
+    released_classes,
+)
 from pipeline.dataset.taxonomy import Taxonomy
 from pipeline.errors import PestlineError
 from pipeline.params import DatasetParams, IngestParams
@@ -11,6 +18,7 @@ from pipeline.progress import log
 from pipeline.store.index import Store
 from pipeline.workspace.outputs import OutputWriter
 from pipeline.workspace.paths import Workspace
+from pipeline.workspace.stage_versions import stage_version
 from quality.gate import tables
 from quality.gate.accepted import read_accepted
 from quality.gate.checkpoint import run_checkpoint
@@ -26,7 +34,13 @@ def run(workspace: Workspace) -> None:
     with workspace.scratch() as scratch:
         checks = run_checkpoint(rules, _tables(workspace, dataset), scratch, workspace.data_docs)
     passed = not any(check.problem and check.blocks for check in checks)
-    result = GateResult(manifest=manifest_hash(workspace.manifest), passed=passed, checks=checks)
+    last = GateResult.load(workspace)
+    result = GateResult(
+        manifest=manifest_hash(workspace.manifest),
+        passed=passed,
+        checks=checks,
+        passed_under=last.passed_under if last and not passed else stage_version("assemble"),
+    )
 
     if result.passed:
         output.write(workspace.passed_manifest.name, workspace.manifest.read_bytes())
@@ -41,12 +55,16 @@ def run(workspace: Workspace) -> None:
 def _tables(workspace: Workspace, dataset: DatasetParams) -> dict[str, pd.DataFrame]:
     manifest, earlier = read_manifest(workspace.manifest), last_passed(workspace)
     taxonomy = Taxonomy.load(workspace.taxonomy)
+    released, may_go = released_classes(earlier, taxonomy), GateResult.rules_have_changed(workspace)
     return {
         "photos": tables.photos(manifest),
         "groups": tables.groups(manifest),
-        "classes": tables.classes(manifest, earlier, taxonomy, dataset.min_per_class),
+        "classes": tables.classes(manifest, released, dataset.min_per_class, may_go),
         "waiting": tables.waiting(manifest),
         "arrivals": tables.arrivals(manifest, earlier, read_accepted(workspace)),
+        "unclear": tables.flagged(manifest, UNCLEAR),
+        "unfetched": tables.flagged(manifest, UNFETCHED),
+        "retired": tables.retired(manifest, earlier),
         "devices": tables.devices(device_health(manifest, Store(workspace.store).index)),
         "shares": tables.shares(manifest, earlier, taxonomy),
     }

@@ -4,8 +4,16 @@ from collections.abc import Collection
 
 import pandas as pd
 
-from pipeline.dataset.manifest import SPLITS, Status, class_counts, included, released_classes
+from pipeline.dataset.manifest import (
+    SPLITS,
+    UNFETCHED,
+    Status,
+    class_counts,
+    has_flag,
+    included,
+)
 from pipeline.dataset.taxonomy import Taxonomy
+from pipeline.photos.decode import RAW
 
 _FEWEST_FOR_A_JUMP = 5  # One broken file among three is no trend.
 
@@ -21,11 +29,11 @@ def groups(manifest: pd.DataFrame) -> pd.DataFrame:
     return rows[["group"]].assign(name=rows.key + " in " + rows.split)
 
 
-def classes(
-    manifest: pd.DataFrame, earlier: pd.DataFrame, taxonomy: Taxonomy, minimum: int
-) -> pd.DataFrame:
-    """A row for each class that is or was released: a missing one must have a row to fail."""
-    before = released_classes(earlier, taxonomy)
+def classes(manifest: pd.DataFrame, before: set[str], minimum: int, may_go: bool) -> pd.DataFrame:
+    """A row for each class that is or was released: a missing one must have a row to fail.
+
+    With `may_go`, it is only a warning that one is missing.
+    """
     counts = class_counts(included(manifest))
     counts = counts.reindex(sorted({*counts.index, *before}), fill_value=0)
     is_new = ~counts.index.isin(before)
@@ -33,7 +41,8 @@ def classes(
         {
             "name": [f"{label} ({total}/{minimum})" for label, total in counts.total.items()],
             "photos": counts.total.where(counts.total > 0),
-            "present": counts.total > 0,
+            "present": (counts.total > 0) | may_go,
+            "let_go": (counts.total == 0) & may_go,
             "splits_if_new": (counts[list(SPLITS)] > 0).sum(axis=1).where(is_new),
         }
     )
@@ -53,8 +62,10 @@ def arrivals(
     manifest: pd.DataFrame, earlier: pd.DataFrame, accepted: Collection[tuple[str, str, str]]
 ) -> pd.DataFrame:
     """One row: by how much the unreadable share of the new files exceeds that of the earlier."""
-    before = earlier[earlier.status != Status.IGNORED]
-    now = manifest[manifest.status != Status.IGNORED]
+    before, now = (
+        rows[(rows.status != Status.IGNORED) & (rows.reason != RAW) & ~has_flag(rows, UNFETCHED)]
+        for rows in (earlier, manifest)
+    )
     new = now[~_files(now).isin(_files(before))]
     broken = new[new.status == Status.UNREADABLE]
     usable = manifest[manifest.key.isin(broken.key) & (manifest.status != Status.UNREADABLE)]
@@ -65,6 +76,26 @@ def arrivals(
     rise = count / len(new) - usual if count >= _FEWEST_FOR_A_JUMP else 0.0
     name = f"{count:,} of {len(new):,}, against {usual:.0%} before"
     return pd.DataFrame({"name": [name], "unreadable_rise": [rise]})
+
+
+def flagged(manifest: pd.DataFrame, flag: str) -> pd.DataFrame:
+    """A row for each reason that files with this flag have, the commonest first."""
+    rows = manifest[has_flag(manifest, flag)]
+    reasons = rows.groupby("reason").key.agg(["first", "size"])
+    reasons = reasons.sort_values("size", ascending=False, kind="stable")
+    names = [
+        f"{key}{f' and {count - 1:,} more' if count > 1 else ''}: {reason}"
+        for reason, key, count in reasons.itertuples()
+    ]
+    return pd.DataFrame({"name": pd.Series(names, dtype="str"), "files": reasons["size"].tolist()})
+
+
+def retired(manifest: pd.DataFrame, earlier: pd.DataFrame) -> pd.DataFrame:
+    """One row: how many photos have been retired since the last manifest that passed."""
+    before = earlier.id[earlier.status == Status.RETIRED]
+    keys = manifest.key[(manifest.status == Status.RETIRED) & ~manifest.id.isin(before)]
+    name = f"{len(keys):,}, such as {', '.join(keys[:3])}"
+    return pd.DataFrame({"name": [name], "photos": [len(keys)]})
 
 
 def devices(health: pd.DataFrame) -> pd.DataFrame:

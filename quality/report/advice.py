@@ -20,7 +20,6 @@ def advise(run: Run, has_remote: bool, facts: Mapping[str, Any]) -> Advice:
     promotion: Promotion | None = facts["promotion"]
     failures = [step.error for step in run.steps.values() if step.error]
     warnings = [check.sentence for check in gate.warnings] if gate else []
-    warnings += [f"{key}: {reason}. Upload it corrected." for key, reason in facts["tables"] or ()]
     if arrivals and arrivals.unreadable:
         warnings.append(f"Unreadable new files: {arrivals.unreadable:,}. They are named below.")
     if facts["last_arrival"] and facts["silent_days"]:

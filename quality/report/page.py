@@ -42,8 +42,7 @@ def write_report(workspace: Workspace, has_remote: bool) -> None:
         "classes": lambda: sections.classes(manifest),
         "devices": lambda: device_health(manifest, store.index).reset_index().to_dict("records"),
         "examples": lambda: sections.examples(manifest, store),
-        "leak": lambda: sections.official_leak(manifest),
-        "tables": lambda: sections.faulty_tables(store),
+        "leaks": lambda: sections.given_leaks(manifest),
     }
     facts = dict.fromkeys(from_manifest)
     for name, part in (parts if manifest is None else parts | from_manifest).items():

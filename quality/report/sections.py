@@ -6,10 +6,8 @@ from datetime import UTC, datetime
 import pandas as pd
 
 from pipeline.dataset.leak import Leak, leak
-from pipeline.dataset.manifest import Status, class_counts, one_row_a_photo
-from pipeline.sources.label_tables import is_label_table
+from pipeline.dataset.manifest import SPLITS, Status, class_counts, one_row_a_photo
 from pipeline.store.index import Store
-from pipeline.store.records import Kind
 from pipeline.workspace.runs import Run
 from quality.pages.render import thumbnail
 
@@ -85,14 +83,11 @@ def examples(manifest: pd.DataFrame, store: Store) -> dict[str, list[Example]]:
     }
 
 
-def official_leak(manifest: pd.DataFrame) -> Leak | None:
-    found = leak(manifest, manifest.official_split)
-    return found if found.photos else None
-
-
-def faulty_tables(store: Store) -> list[tuple[str, str]]:
-    """Label tables whose latest version cannot be read: their labels are missing until it can."""
-    latest = store.index.drop_duplicates(["source", "key"], keep="last")
-    broken = latest[latest.kind == Kind.UNREADABLE]
-    faults = zip(broken.key, broken.reason, strict=True)
-    return [(key, reason) for key, reason in faults if is_label_table(key)][:_FILES_TO_NAME]
+def given_leaks(manifest: pd.DataFrame) -> list[tuple[str, str, Leak]]:
+    """By source and scored split, where a source has splits of its own."""
+    leaks = [
+        (source, split, leak(own, own.official_split, split))
+        for source, own in manifest.dropna(subset="official_split").groupby("source")
+        for split in SPLITS[1:]
+    ]
+    return [row for row in leaks if row[2].photos]

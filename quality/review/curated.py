@@ -46,7 +46,7 @@ class Curated:
         self.apart = set_apart(log)
         copy_of = self.photos.copy_of.dropna()
         self._copy_of: dict[str, str] = copy_of[~copy_of.index.isin(self.apart)].to_dict()
-        self.settled = settle(log, self._copy_of)
+        self.settled = settle(log, self._copy_of, self._given_labels)
 
     @classmethod
     def load(cls, workspace: Workspace) -> Self:
@@ -81,6 +81,9 @@ class Curated:
 
     def kept(self, photo: str) -> str:
         return self._copy_of.get(photo, photo)
+
+    def is_class(self, label: str) -> bool:
+        return is_label(label) or self.taxonomy.listed(label) is not None
 
     def class_name(self, label: str) -> str:
         name = self.taxonomy.taxon(label).name
@@ -120,6 +123,10 @@ class Curated:
         newest = {decision.id: decision for decision in self.standing}
         return [_undoing(d, who) for d in last if newest[d.id].who == who]
 
+    def _given_labels(self, photo: str) -> list[str]:
+        label = self.photos.given_label.get(photo)
+        return [] if pd.isna(label) else [label]
+
     def _decision(self, request: Request, who: str, now: datetime) -> Decision:
         if request.id not in self.photos.index:
             raise PestlineError(f"{request.name} is not a readable photo of this data set")
@@ -138,6 +145,7 @@ class Curated:
             id=request.id,
             action=action,
             label=label,
+            synonyms=self.taxonomy.taxon(label).synonyms if label and label == earlier else (),
             earlier=earlier,
             who=who,
             when=now,
@@ -148,7 +156,7 @@ class Curated:
         label = request.label or (earlier if request.action == Action.CONFIRM else None)
         if not label:
             raise PestlineError(f"{request.name} needs a label")
-        if not is_label(label):
+        if not self.is_class(label):
             raise PestlineError(f"{request.name} needs a class, and '{tidy(label)}' is none")
         return self.class_name(label)
 

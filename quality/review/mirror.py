@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import fiftyone as fo
 
 from pipeline.dataset.decisions import Action, Decision, log_lock, record
-from pipeline.dataset.taxonomy import is_label
 from pipeline.workspace.paths import Workspace
 from quality.review.curated import Curated, Request
 from quality.review.documents import EDITED, SampleDocuments, dataset_name
@@ -62,7 +61,7 @@ class Mirror:
             latest = {
                 curated.kept(sample.photo): sample.request(Action.RELABEL, sample.label)
                 for sample in edited
-                if is_label(sample.label or "") and sample.photo in curated.photos.index
+                if curated.is_class(sample.label or "") and sample.photo in curated.photos.index
             }
             record(self._workspace, curated.decide(latest.values(), who))
             labels = {sample.id: sample.label for sample in edited}

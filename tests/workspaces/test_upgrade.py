@@ -1,11 +1,12 @@
 """A workspace of each earlier release opens, whole.
 
 Each archive was written by the release that it is named after, and its uploads have since left
-their source. Both hold synthetic insects, one copy, one decision and two data releases. That of
-0.2.0 also has a label table, and a model on a tiny backbone.
+their source. Two hold synthetic insects, one copy, one decision and two data releases, and that of
+0.2.0 also a label table and a model on a tiny backbone. The third has what 0.2.0 read wrongly.
 """
 
 import json
+import re
 import tarfile
 from pathlib import Path
 
@@ -79,3 +80,25 @@ def test_one_with_a_model_runs_a_night_predicts_exports_and_rolls_back(tmp_path)
     site.pestline("rollback")
     assert site.files("models/current") == old_model
     assert predict() == answer
+
+
+def test_classes_and_groups_that_were_read_wrongly_are_put_right_and_the_gate_passes(tmp_path):
+    site = unpacked("0.2.0-misread", tmp_path / "old")
+    before = site.manifest().set_index("key")
+    assert {"images", "NA", "Chilo (Zincken, 1817)"} < set(before.label)
+    site.upload_insects(MOTH, [500], folder="Chilo")
+
+    run = site.pestline("run", "--until", "validate")
+
+    after = site.manifest().set_index("key").loc[before.index]
+    assert site.tags() == ["data-v1", "data-v2"]
+    assert re.search(r"read as no class.*NA.*images", run.stdout + run.stderr)
+    assert after.label[after.status == "included"].nunique() == 2
+    assert after.split.equals(before.split)
+    night = after[after.device.notna()]
+    assert (night.group.nunique(), before.split[night.index].nunique()) == (1, 3)
+    assert ((night.status == "retired") == (night.split != "train")).all()
+
+    site.workspace.taxonomy.write_text("class\nimages\n")
+    site.pestline("run", "--until", "validate")
+    assert (site.manifest().query("label == 'images'").status == "included").sum() == 8

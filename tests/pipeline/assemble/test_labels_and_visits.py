@@ -16,7 +16,7 @@ def grouping(manifest, keys):
 
 
 def test_spellings_are_one_class_and_odd_labels_stay_text(site):
-    odd = ["NA", "001", "=SUM(A1)", "<b>", "a/b"]
+    odd = ["1.50", "001", "=SUM(A1)", "<b>", "a/b"]
     upload_all(
         site,
         ["Rice Bug/1.jpg", "Rice Bug/2.jpg", "rice_bug/3.jpg", *(f"{n}.jpg" for n in range(5))],
@@ -35,13 +35,13 @@ def test_a_table_labels_photos_that_come_before_or_after_it_and_outranks_folders
     assert (
         "1 of its rows match no file yet, first row 3" in site.assemble().reason["moth/labels.csv"]
     )
-    upload_all(site, ["moth/late.jpg", "other/late.jpg"], 10)
+    upload_all(site, ["moth/late.jpg", "bee/late.jpg"], 10)
 
     assert site.assemble().label.dropna().to_dict() == {
         "moth/early.jpg": "fly",
         "moth/late.jpg": "wasp",
         "moth/plain.jpg": "moth",
-        "other/late.jpg": "other",
+        "bee/late.jpg": "bee",
     }
 
 
@@ -108,10 +108,10 @@ def test_time_device_and_track_come_from_exif_and_tables(site):
     assert str(manifest.taken["moth/exif1.jpg"]) == "2024-06-01 22:12:00"
 
 
-def test_a_wrong_clock_is_flagged_and_forms_no_visit(site):
+def test_a_wrong_clock_is_flagged_and_still_groups_its_bursts(site):
     days = ("19700101", "20000101", "20990101")
     keys = [f"moth/t1-{day}00000{second}.jpg" for day in days for second in (1, 2)]
     upload_all(site, keys)
     manifest = site.assemble()
     assert (set(manifest["flags"]), set(manifest.status)) == ({"wrong_clock"}, {"waiting"})
-    assert manifest.group.is_unique
+    assert grouping(manifest, keys) == [0, 0, 1, 1, 2, 2]

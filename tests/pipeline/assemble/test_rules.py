@@ -12,9 +12,10 @@ from pipeline.assemble.rules import Evidence, build_manifest
 from pipeline.dataset.decisions import Decision
 from pipeline.dataset.links import LINKS
 from pipeline.dataset.manifest import MANIFEST, included, read_manifest
-from pipeline.dataset.taxonomy import Taxon, Taxonomy
+from pipeline.dataset.taxonomy import Taxon, Taxonomy, is_label
 from pipeline.formats import parquet
 from pipeline.params import DatasetParams
+from pipeline.sources.capture.clocks import TIMES
 
 
 def id_of(name):
@@ -32,8 +33,9 @@ class TableNights:
 
     def add(self, names, label="moth", side=100, taken=None):
         self.photos += [
-            {"key": str(name), "id": id_of(name), "labels": (label,), "original_width": side}
-            | {"first_night": self.count, "taken": taken, "clock": taken and "t1"}
+            {"key": str(name), "id": id_of(name), "original_width": side}
+            | {"labels": (label,) if is_label(label) else ()}
+            | {"first_night": self.count, "name_time": taken, "camera": None, "taken": None}
             for name in names
         ]
 
@@ -41,15 +43,20 @@ class TableNights:
         self.links.append({"a": id_of(a), "b": id_of(b), "relation": relation})
 
     def decide(self, name, action, label=None):
-        self.decisions.append(Decision(id=id_of(name), action=action, label=label, who="curator"))
+        decision = Decision(id=id_of(name), action=action, label=label, who="curator")
+        self.decisions.append(decision)
 
     def night(self):
         rows = pd.DataFrame(self.photos).sort_values("key", ignore_index=True)
+        times = pd.to_datetime(rows.name_time).astype("datetime64[ms]")
         files = rows[["key", "id", "labels"]].assign(
-            source="uploads", kind="photo", reason=None, track=None, wrong_clock=False,
-            taken=pd.to_datetime(rows.taken), clock=rows.clock.astype("str"),
+            source="uploads", kind="photo", reason=None, is_present=True, wrong_clock=False,
+            **dict.fromkeys(["track", "doubt", "given_split"], pd.Series(dtype="str")),
+            **dict.fromkeys(["taken", "time", *TIMES], times),
+            clock=pd.Series("t1", rows.index).where(times.notna()), seen=pd.Timestamp("2025-01-01"),
         )  # fmt: skip
-        photos = rows.set_index("id").sort_index()[["original_width", "first_night"]].assign(
+        photos = rows.drop(columns="labels").set_index("id").sort_index().assign(
+            given_split=None,
             original_height=100, width=100, height=100, checksum=0,
             spread=200, highlights=200, shadows=20, brightness=100, sharpness=1,
         )  # fmt: skip
@@ -102,6 +109,27 @@ def test_a_time_lapse_camera_makes_a_group_a_night_and_waits_until_it_fills_ever
     assert manifest.group.nunique() == 2
     assert manifest.reason.str.contains("too few separate visits").all()
     assert film("2024-06-03 12:00", days=1).split.value_counts().tolist() == [72, 72, 72]
+
+
+def test_frames_a_moment_apart_are_one_group_also_where_an_endless_run_is_cut(nights):
+    noon = pd.Timestamp("2024-06-02 12:00")
+    pair = [noon - pd.Timedelta(seconds=1), noon + pd.Timedelta(seconds=1)]
+    for time in [*pd.date_range("2024-06-01 00:10", periods=216, freq="20min"), *pair]:
+        nights.add([time], taken=time)
+    groups = nights.night().group
+    assert groups[str(pair[0])] == groups[str(pair[1])]
+    assert groups.nunique() == 4
+
+
+def test_a_better_copy_takes_the_kept_photos_place_and_split(nights):
+    nights.add(range(20))
+    before = nights.night()
+    small = before.index[before.split == "test"][0]
+    nights.add(["sharp"], "unlabelled", side=900)
+    nights.link("sharp", small, "better")
+    after = nights.night()
+    assert after.copy_of.dropna().to_dict() == {small: id_of("sharp")}
+    assert after.loc["sharp", ["status", "label", "split"]].tolist() == ["included", "moth", "test"]
 
 
 def test_the_largest_is_kept_and_then_stays_kept(nights):

@@ -10,6 +10,13 @@ def test_spellings_of_one_class_share_a_key():
     assert class_key("001") != class_key("1")
 
 
+def test_an_author_makes_no_class_but_a_number_or_a_stage_does():
+    authored = ["Agrotis segetum (Denis & Schiffermüller, 1775)", "Agrotis segetum Denis 1775"]
+    assert set(map(class_key, authored)) == {class_key("agrotis-segetum")}
+    apart = ["Agrotis sp. 1.2", "Agrotis sp. 12", "Agrotis (larva)", "Agrotis"]
+    assert len(set(map(class_key, apart))) == len(apart)
+
+
 def test_synonyms_lead_to_their_class(tmp_path):
     path = tmp_path / "taxonomy.csv"
     path.write_text(
@@ -27,6 +34,7 @@ def test_synonyms_lead_to_their_class(tmp_path):
         ("a,x,\nb,x,", "'x' is in the rows of both 'a' and 'b'"),
         ("a,,perhaps", "row 2 has active 'perhaps'"),
         (",x,", "row 2 needs a class name"),
+        ("<<<<<<< HEAD\na,,\n=======\nb,a,\n>>>>>>> theirs", "line 2 is one of git's conflict"),
     ],
 )
 def test_a_faulty_taxonomy_names_its_fault(tmp_path, rows, cause):

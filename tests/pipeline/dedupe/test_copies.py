@@ -46,11 +46,34 @@ def test_the_largest_is_kept_and_each_copy_was_compared_with_that_very_photo(nig
     assert set(read_links(nights.workspace.links).a) == {manifest.id["original.jpg"]}
 
 
-def test_a_larger_copy_on_a_later_night_from_another_source_is_the_one_dropped(nights):
+def test_a_far_larger_copy_on_a_later_night_is_kept_but_a_slightly_larger_one_is_not(nights):
     photo = draw_insect(BEETLE, 1, (800, 600))
     nights.run({"first.jpg": photo.reduce(2), "second.jpg": photo.reduce(3)})
+    manifest = nights.run({"third.jpg": photo.resize((440, 330))})
+    assert dropped(manifest) == {"second.jpg": "first.jpg", "third.jpg": "first.jpg"}
+
     manifest = nights.run({"late.jpg": photo}, source="partner")
-    assert dropped(manifest) == {"second.jpg": "first.jpg", "late.jpg": "first.jpg"}
+    assert dropped(manifest) == dict.fromkeys(["first.jpg", "second.jpg", "third.jpg"], "late.jpg")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_original_is_kept_rather_than_its_mirrored_and_turned_versions(nights, seed):
+    photo = draw_insect(BEETLE, seed)
+    edits = {
+        "a_flipped.jpg": ImageOps.mirror(photo),
+        "a_1.jpg": photo.transpose(Image.Transpose.ROTATE_90),
+        "b.jpg": photo.rotate(25, Image.Resampling.BICUBIC, expand=True),
+    }
+    assert dropped(nights.run(edits | {"a.jpg": photo})) == dict.fromkeys(edits, "a.jpg")
+
+
+def test_many_watermarked_versions_of_one_size_are_one_group(nights):
+    photo = draw_insect(MOTH, 1, (640, 480))
+    versions = {}
+    for n, corner in enumerate([(20, 20), (540, 20), (20, 400), (540, 400), (280, 410)]):
+        versions[f"{n}.jpg"] = marked = photo.copy()
+        ImageDraw.Draw(marked).ellipse((*corner, corner[0] + 70, corner[1] + 55), "red", "white", 5)
+    assert nights.run(versions).group.nunique() == 1
 
 
 @pytest.mark.parametrize("box", [(0, 0, 800, 600), (100, 0, 800, 600)], ids=["whole", "cropped"])

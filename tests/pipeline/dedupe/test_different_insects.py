@@ -4,19 +4,19 @@ import io
 import random
 
 import pytest
-from PIL import ExifTags, Image, ImageDraw
+from PIL import ExifTags, Image, ImageDraw, ImageOps
 
 from pestline.demo.insects import SPECIES, draw_insect
-from testbed import scenes
+from testbed import cutouts, scenes
 from testbed.edits import recompressed
 from tests.nights import dropped
 
 FRAME = (1600, 1200)
-BACKGROUNDS = [scenes.sheet, scenes.sticky_card, scenes.leaves, scenes.plain]
+EMPTY = [scenes.sheet, scenes.empty_card, scenes.leaves, scenes.plain]
 SETTINGS = [scenes.specimen, scenes.beside_a_ruler, scenes.under_a_watermark, scenes.in_a_frame]
 
 
-@pytest.mark.parametrize("background", BACKGROUNDS)
+@pytest.mark.parametrize("background", [*EMPTY, scenes.sticky_card])
 def test_one_small_insect_keeps_a_frame_that_has_no_time(nights, background):
     """In pairs, since more frames would give the fixed camera away."""
     empty = scenes.land(background(FRAME), random.Random(0), 60)
@@ -49,7 +49,7 @@ def test_a_smaller_frame_is_no_copy_of_another_frame(nights):
     assert dropped(nights.run(frames)) == {}
 
 
-@pytest.mark.parametrize("background", BACKGROUNDS)
+@pytest.mark.parametrize("background", EMPTY)
 def test_a_background_relates_no_frames_and_hides_no_copy(nights, background):
     empty = background(FRAME)
     frames = {f"{n}.jpg": scenes.frame(empty, n, sway=8) for n in range(8)}
@@ -73,7 +73,7 @@ def test_the_demos_insects_are_all_distinct(nights):
 
 
 def test_a_fixed_camera_over_many_nights_fills_all_three_splits(nights):
-    card = scenes.sticky_card((640, 480))
+    card = scenes.empty_card((640, 480))
     frames = {
         f"moth/cam7-202406{day:02d}22{minute:02d}00.jpg": scenes.frame(card, 10 * day + minute, 20)
         for day in range(1, 13)
@@ -114,3 +114,41 @@ def test_all_real_trap_frames_are_kept_and_a_half_size_copy_is_not(nights, real_
     frames = {key: path.read_bytes() for key, path in zip(keys, paths, strict=True)}
     copy = recompressed(Image.open(paths[4]).reduce(2), random.Random(0))
     assert dropped(nights.run(frames | {"copy.jpg": copy})) == {"copy.jpg": keys[4]}
+
+
+def larva(size):
+    picture = Image.new("RGBA", size)
+    ImageDraw.Draw(picture).rounded_rectangle((0, 0, *size), size[1] / 2, (210, 190, 60))
+    for x in range(size[1] // 2, size[0] - size[1] // 2, size[1] // 2):
+        ImageDraw.Draw(picture).line((x, 0, x, size[1]), (30, 25, 20), size[1] // 4)
+    return picture
+
+
+@pytest.mark.parametrize("background", EMPTY)
+def test_a_banded_larva_is_no_writing(nights, background):
+    before = scenes.land(background((800, 600)), random.Random(0), 60)
+    after = cutouts.put(before, larva((400, 56)), random.Random(0), 200, (400, 300))
+    assert dropped(nights.run({"a.jpg": before, "b.jpg": after})) == {}
+
+
+def test_a_real_frame_with_a_new_insect_is_kept_whatever_its_shape_or_place(nights, real_data):
+    rng, insects = random.Random(0), cutouts.real_insects(real_data)
+    frame = Image.open(min((real_data / "trap").iterdir())).convert("RGB")
+    nights.run({"before.jpg": frame})
+    middle, edge = (frame.width / 2, frame.height / 2), (frame.width / 2, 80)
+    arrivals = [(larva((400, 56)), 400, middle), (larva((400, 56)), 200, edge)]
+    arrivals += [(insect, rng.randint(50, 300), None) for insect in rng.sample(insects, 8)]
+    frames = {
+        f"{n}.jpg": cutouts.put(frame, insect, rng, length, place)
+        for n, (insect, length, place) in enumerate(arrivals)
+    }
+    assert dropped(nights.run(frames)) == {}
+
+
+def test_a_like_insect_in_the_very_same_place_keeps_its_frame(nights, real_data):
+    """The same moth, mirrored, is as like as another of its species can be."""
+    sheet, frames = scenes.sheet(FRAME), {}
+    for n, insect in enumerate(cutouts.real_insects(real_data)[:6]):
+        for name, own in (("a", insect), ("b", ImageOps.mirror(insect))):
+            frames[f"{n}{name}.jpg"] = cutouts.put(sheet, own, random.Random(n), 60)
+    assert dropped(nights.run(frames)) == {}

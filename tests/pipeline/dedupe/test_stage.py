@@ -8,7 +8,7 @@ from pestline.demo.insects import draw_insect
 from pipeline.dataset.links import read_links
 from pipeline.dedupe import stage
 from pipeline.errors import PestlineError
-from pipeline.params import WorkersParams
+from pipeline.params import DatasetParams, WorkersParams
 from pipeline.store.places import PhotoPlace
 from pipeline.workers import Workers
 from pipeline.workspace.outputs import OutputWriter
@@ -57,7 +57,7 @@ def test_a_night_sends_workers_only_its_new_photos_and_what_they_resemble(nights
     loaded = set()
     load = PhotoPlace.load
     monkeypatch.setattr(PhotoPlace, "load", lambda place: loaded.add(place) or load(place))
-    stage.dedupe(nights.workspace, nights.workers)
+    stage.dedupe(nights.workspace, DatasetParams(), nights.workers)
     assert 2 <= len(loaded) <= 4
 
 

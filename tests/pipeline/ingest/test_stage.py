@@ -11,15 +11,8 @@ from PIL import ExifTags, Image, ImageEnhance, ImageFilter
 from pestline.demo.insects import as_jpeg, draw_insect
 from pipeline.errors import PestlineError
 from pipeline.store.index import Store
+from testbed.files import zipped
 from testbed.site import BEETLE, MOTH, insect
-
-
-def zipped(files, compression=zipfile.ZIP_STORED):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", compression) as archive:
-        for name, data in files.items():
-            archive.writestr(name, data)
-    return buffer.getvalue()
 
 
 def stored(site, id_):

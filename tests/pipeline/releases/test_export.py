@@ -11,7 +11,7 @@ from pipeline.releases.changes import class_changes
 from pipeline.releases.export import export, folder_name
 from testbed.site import insect
 
-LABELS = ["../a/b", "=SUM(A1)", "<b>", "NA"]
+LABELS = ["../a/b", "=SUM(A1)", "<b>", "001"]
 
 
 def test_an_export_loads_as_an_image_folder_and_labels_stay_text(site, tmp_path):
@@ -29,8 +29,8 @@ def test_an_export_loads_as_an_image_folder_and_labels_stay_text(site, tmp_path)
     labels = json.loads((folder / "classes.json").read_text())
     assert sorted(labels[name] for name in train.classes) == sorted(LABELS)
     assert train[0][0].size == (256, 256)
-    row = manifest[manifest.label == "NA"].iloc[0]
-    assert (folder / row.split / "NA" / f"{row.id}.jpg").exists()
+    row = manifest[manifest.label == "001"].iloc[0]
+    assert (folder / row.split / "001" / f"{row.id}.jpg").exists()
     assert ",'=SUM(A1)," in (folder / "photos.csv").read_text()
     assert r"| \<b\> | 1 | 1 | 1 |" in (folder / "README.md").read_text()
     with pytest.raises(PestlineError, match="not empty"):

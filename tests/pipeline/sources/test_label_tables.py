@@ -81,3 +81,34 @@ def test_one_clear_date_settles_a_column(times):
     text = "file,label,time\n" + "".join(f"a.jpg,moth,{time}\n" for time in times)
     taken = [claim.taken for claim in read_label_table(text.encode(), {})]
     assert taken == ["2024-02-01T10:00:00", "2024-02-25T10:00:00"]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        "file,label\na.jpg,稻飞虱\nb.jpg,二化螟\n".encode("gbk"),
+        "file,label\na.jpg,тля\n".encode("cp1251"),
+        "file,label\na.jpg,Käfer\n".encode() + b"b.jpg,fly\xa0\n",
+    ],
+    ids=["GBK", "Cyrillic", "a stray byte"],
+)
+def test_a_table_in_another_encoding_is_refused_rather_than_garbled(data):
+    with pytest.raises(TableError, match="save it as CSV UTF-8"):
+        labels(data)
+
+
+def test_a_quoted_cell_is_unchanged():
+    assert labels(b'file,label\na.jpg,"""black"" , winged"\n') == [("a.jpg", '"black" , winged')]
+
+
+def times(*cells):
+    rows = "".join(f"a.jpg,moth,{cell}\n" for cell in cells)
+    return [claim.taken for claim in read_label_table(f"file,label,time\n{rows}".encode(), {})]
+
+
+def test_times_may_have_dashes_a_short_year_or_no_value():
+    assert times("2025-06-01 22-15-00", "25-06-01 22:15:00", "NA") == [
+        "2025-06-01T22:15:00",
+        "2025-06-01T22:15:00",
+        "",
+    ]

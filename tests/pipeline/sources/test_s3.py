@@ -3,6 +3,9 @@ from collections import Counter
 import pytest
 
 from pipeline.errors import PassingError, PestlineError
+from pipeline.sources.params import Source
+from pipeline.sources.preview import preview
+from testbed.files import zipped
 from testbed.site import insect
 
 
@@ -59,16 +62,63 @@ def test_throttling_and_dropped_connections_are_retried(site, bucket):
 
 @pytest.mark.parametrize(
     ("fault", "error", "cause"),
-    [(403, PestlineError, "Access to .*b.jpg was denied"), ("cut", PassingError, "did not answer")],
+    [
+        ((400, "ExpiredToken"), PestlineError, "credentials .* have expired"),
+        ((403, "RequestTimeTooSkewed"), PestlineError, "clock is too far"),
+        ((403, "InvalidAccessKeyId"), PestlineError, "does not know the access key"),
+        ((403, "SignatureDoesNotMatch"), PestlineError, "secret key"),
+        ((408, "Timeout"), PassingError, "keeps timing out"),
+        ("cut", PassingError, "did not answer"),
+    ],
 )
 def test_a_lasting_fault_stops_the_run_and_blames_no_photo(site, bucket, fault, error, cause):
     bucket.upload("moth/a.jpg", insect(1))
     bucket.upload("moth/b.jpg", insect(2))
     bucket.proxy.fault = lambda method, path: fault if path.endswith("b.jpg") else None
-    with pytest.raises(error, match=cause):
+    with pytest.raises(error, match=cause) as raised:
         site.assemble()
+    assert raised.type is error
     bucket.proxy.heal()
     assert site.assemble().status.tolist() == ["waiting", "waiting"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ((403, "InvalidObjectState"), "Glacier"),
+        (403, "access was denied"),
+        ((412, "PreconditionFailed"), "412"),
+    ],
+)
+def test_one_object_that_cannot_be_fetched_has_a_row_until_it_can(site, bucket, fault, cause):
+    bucket.upload("moth/a.jpg", insect(1))
+    bucket.upload("moth/b.jpg", insect(2))
+    bucket.proxy.fault = lambda method, path: fault if path.endswith("b.jpg") else None
+    row = site.assemble().loc["moth/b.jpg"]
+    assert (row.status, row["flags"]) == ("unreadable", "unfetched")
+    assert cause in row.reason
+
+    stored = site.files("data/store")
+    site.assemble()
+    assert site.files("data/store") == stored
+    bucket.proxy.heal()
+    assert site.assemble().status.tolist() == ["waiting", "waiting"]
+
+
+def test_a_source_of_which_no_object_may_be_fetched_stops_the_run(site, bucket):
+    bucket.upload("moth/a.jpg", insect(1))
+    bucket.upload("moth/b.jpg", insect(2))
+    bucket.proxy.fault = lambda method, path: 403 if path.endswith(".jpg") else None
+    with pytest.raises(PestlineError, match=r"No file of the source .* s3:GetObject"):
+        site.assemble()
+
+
+def test_the_preview_looks_into_an_archive(site, bucket):
+    photos = {f"export/{name}/a.jpg": b"" for name in ("train/aphid", "test/aphid", "DCIM")}
+    bucket.upload("a.zip", zipped(photos))
+    readings = dict(preview(site.workspace, Source(uri=bucket.uri("uploads"))))
+    assert readings["a.zip/export/test/aphid/a.jpg"] == "label 'aphid', in test"
+    assert readings["a.zip/export/DCIM/a.jpg"].startswith("unlabelled (its folder reads as")
 
 
 def test_a_missing_bucket_is_named(site):

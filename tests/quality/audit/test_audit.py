@@ -7,6 +7,7 @@ import pytest
 
 from pestline.demo.insects import as_jpeg, draw_insect
 from pipeline.errors import PestlineError
+from quality.audit.findings import NO_SPLITS
 from quality.audit.run import audit
 from testbed.site import BEETLE, insect
 
@@ -43,6 +44,8 @@ def test_label_folders_give_copies_conflicts_and_faults_and_stay_untouched(tmp_p
 
     out = tmp_path / "pestline-audit"
     assert "5 photos: 3 distinct, and 2 copies" in said
+    assert NO_SPLITS in said
+    assert NO_SPLITS in (out / "audit.html").read_text()
     assert {key: (row["status"], row["copy_of"]) for key, row in rows(out).items()} == {
         "beetle/1.jpg": ("ok", ""),
         "beetle/1-small.jpg": ("copy", "beetle/1.jpg"),

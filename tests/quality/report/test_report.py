@@ -2,7 +2,7 @@ import re
 
 from pipeline.workspace.runs import Run, StepRecord
 from quality.report.page import write_report
-from testbed.site import insect
+from testbed.site import BEETLE, insect
 
 
 def report(site, **steps):
@@ -35,7 +35,7 @@ def test_users_text_stays_text_and_nothing_is_loaded(site):
     page = report(site)
 
     assert "&lt;img src=x&gt;" in page
-    assert "labels.csv: label table not used: row 2" in page
+    assert "label table not used: row 2" in page
     assert not re.search("<img src=x|<i>-|<script|https?://", page)
 
 
@@ -45,7 +45,7 @@ def test_the_leak_between_ip102s_own_splits_is_reported(site):
     for key, data in (files | {"a.jpg": insect(1), "b.jpg": insect(1), "c.jpg": insect(2)}).items():
         site.upload(key, data)
     site.assemble()
-    assert "2 official test photos, <b>1 (50.0%) have a copy" in report(site)
+    assert "uploads test 2 1 (50.0%) 1" in " ".join(re.sub("<.*?>", " ", report(site)).split())
 
 
 def test_a_failure_is_reported_even_when_every_table_is_damaged(trained):
@@ -54,3 +54,13 @@ def test_a_failure_is_reported_even_when_every_table_is_damaged(trained):
     page = report(trained, ingest=StepRecord(error="A shard is damaged: run `dvc pull`."))
     assert "The run failed." in page
     assert "A shard is damaged: run <code>dvc pull</code>." in page
+
+
+def test_an_unclear_folder_is_named_by_the_run_the_status_and_the_report(site):
+    site.upload_insects(BEETLE, range(12))
+    site.upload("2025-06-01/moth/a.jpg", insect(50))
+    run = site.pestline("run", "--until", "validate")
+    page = site.workspace.latest_report.read_text()
+    for text in (run.stdout + run.stderr, site.pestline("status").stdout, page):
+        assert "2025-06-01/moth/a.jpg" in text
+        assert "*/{label}" in text

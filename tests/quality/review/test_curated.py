@@ -1,9 +1,10 @@
 import pytest
 
-from pipeline.dataset.decisions import Action, standing
+from pipeline.dataset.decisions import Action, record, standing
 from pipeline.dataset.taxonomy import Taxon
 from pipeline.errors import PestlineError
-from quality.review.curated import Request
+from quality.review.curated import Curated, Request
+from testbed.site import insect
 from tests.quality.review.photos import curated_of, decided, photo
 
 ROWS = [photo("a"), photo("copy", status="copy", copy_of="a"), photo("b", "Stem borer")]
@@ -62,3 +63,13 @@ def test_undo_takes_back_a_curators_own_last_click_and_nobody_elses():
 def test_undo_on_a_photo_reaches_a_decision_made_on_its_copy():
     log = [decided("copy", "relabel", "beetle")]
     assert standing(log + curated_of(ROWS, log).undo(["a", "copy", "b"], "second")) == []
+
+
+def test_a_photo_confirmed_under_a_merge_returns_to_its_own_class_when_that_is_undone(site):
+    site.upload("aphid/a.jpg", insect(1))
+    site.workspace.taxonomy.write_text("class,synonyms\nweevil,aphid\n")
+    request = Request("it", site.assemble().id.item(), Action.CONFIRM)
+    record(site.workspace, Curated.load(site.workspace).decide([request], "first"))
+    assert site.assemble().label.item() == "weevil"
+    site.workspace.taxonomy.write_text("class,synonyms\n")
+    assert site.assemble().label.item() == "aphid"

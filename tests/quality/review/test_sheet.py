@@ -38,15 +38,15 @@ def logged(workspace):
 
 
 def test_a_sheet_is_read_however_it_was_saved_and_counts_once(workspace):
-    text = "Monday's review\r\n\r\nKey;Source;Action;Label\r\nmoth/cafe\u0301.jpg;;Relabel;NA\r\n"
+    text = "Monday's review\r\n\r\nKey;Source;Action;Label\r\nmoth/cafe\u0301.jpg;;Relabel;001\r\n"
     text += ";;;\r\nshared.jpg;traps; REJECT ;\r\nshared.jpg;uploads;;\r\n"
     assert apply(workspace, text, "utf-16") == [
         "Saved: 1 relabel, 1 reject. The next run applies them.",
         "Rows without an action: 1.",
-        "'NA' is a new class.",
+        "'001' is a new class.",
     ]
     assert apply(workspace, text)[0] == "That changes nothing."
-    assert logged(workspace) == [("aa", "relabel", "NA"), ("dd", "reject", None)]
+    assert logged(workspace) == [("aa", "relabel", "001"), ("dd", "reject", None)]
 
 
 def test_a_likely_misspelling_is_pointed_out(workspace):

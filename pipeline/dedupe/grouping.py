@@ -1,0 +1,82 @@
+"""Links the frames that are no copies, but may show the same insect."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, compress
+
+from scipy.cluster.hierarchy import DisjointSet
+
+from pipeline.dedupe.jobs import CROWD, SHARING_A_VIEW
+from pipeline.dedupe.library import Library
+from pipeline.dedupe.matching import Matched
+from pipeline.dedupe.series import Series
+from pipeline.dedupe.staying import Question, answer_all
+from pipeline.dedupe.verdict import Verdict
+from pipeline.progress import progress
+from pipeline.workers import Workers
+
+Pair = tuple[int, int]
+
+_ASKED_AT_ONCE = 16
+_WITNESSES = 6
+_MARKED_SHARE = 2 / 3  # Of a view's pairs. With more, it is one photo that many sites have marked.
+
+
+def sort_views(
+    matched: Matched, gaps: Iterable[Pair], series: Series
+) -> tuple[list[Pair], list[Question]]:
+    """Of the pairs that share a view, those that are relatives, and questions on the others.
+
+    In doubt two photos are relatives, unless so many share the view that it is a fixed camera's.
+    """
+    pairs = {
+        pair: verdict
+        for pair, verdict in matched.verdicts.items()
+        if verdict in SHARING_A_VIEW and not series.in_one_visit(*pair)
+    }
+    kept = {rank: matched.kept_for.get(rank, rank) for rank in chain(*pairs)}
+    views = DisjointSet(kept.values())
+    for a, b in pairs:
+        views.merge(kept[a], kept[b])
+    by_view = defaultdict(list)
+    for pair in sorted(pairs):
+        by_view[views[kept[pair[0]]]].append(pair)
+
+    relatives, fixed = [], set(chain(*matched.twins))
+    # Each of a device's frames is a twin of some other, so one question on two visits is enough.
+    twins = {series.visits(*pair): pair for pair in reversed(matched.twins)}
+    timed = {
+        (min(pair), max(pair))
+        for pair in chain(gaps, twins.values())
+        if not series.in_one_visit(*pair)
+    }
+    questions = [series.question(a, b) or Question(a, b, (), ()) for a, b in sorted(timed)]
+    questions.sort(key=lambda one: (series.visits(one.a, one.b), one.a))  # To share witnesses.
+    for view, own in by_view.items():
+        frames = sorted(views.subset(view))
+        marked = sum(pairs[pair] is Verdict.MARKED for pair in own)
+        is_camera = len(frames) >= CROWD and marked <= _MARKED_SHARE * len(own)
+        witnesses = frames[:: max(1, len(frames) // _WITNESSES)]
+        for a, b in own:
+            if not (is_camera or {a, b} <= fixed or pairs[a, b] is Verdict.BACKGROUND):
+                relatives.append((a, b))
+            else:
+                others = [rank for rank in witnesses if rank not in (kept[a], kept[b])]
+                questions.append(series.question(a, b) or Question(a, b, others[:_WITNESSES], ()))
+    return relatives, questions
+
+
+def ask(library: Library, questions: Sequence[Question], workers: Workers) -> Iterator[Pair]:
+    """The pairs that belong in one group."""
+    batches = [
+        questions[at : at + _ASKED_AT_ONCE] for at in range(0, len(questions), _ASKED_AT_ONCE)
+    ]
+    jobs = ((batch, {rank: library.photo(rank) for rank in _ranks(batch)}) for batch in batches)
+    with progress("compare frames", len(questions)) as advance:
+        for batch, answers in zip(batches, workers.map(answer_all, jobs), strict=True):
+            yield from ((one.a, one.b) for one in compress(batch, answers))
+            advance(len(batch))
+
+
+def _ranks(questions: Iterable[Question]) -> set[int]:
+    return {rank for one in questions for rank in (one.a, one.b, *one.before, *one.after)}

@@ -1,0 +1,145 @@
+"""A frame as things on a background, so that each thing can be looked for in another frame."""
+
+from enum import Enum, auto
+from functools import cached_property
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+_BACKGROUND_SIDE, _BACKGROUND_BLUR = 96, 25  # Anything up to a sixth of the frame stands out.
+_LEAST_CONTRAST = 0.14  # As a share of the background's level.
+_PLAIN_CONTRAST, _PLAIN_SHARE = 0.05, 0.6
+_SAME_LIGHT = 0.08  # How much the fall of light on a sheet may differ, as a share of its level.
+_SAME_DETAIL = 0.5  # A correlation.
+_LEAST_AREA = 12  # Pixels.
+_MOST_THINGS = 200
+_LONGEST_THING = 0.5  # As a share of the frame. Longer ones are its edges, bars and shadows.
+_SWAY = 0.05  # How far a fixed camera may move, as a share of its frame.
+_SLACK = 3  # Pixels by which a thing may lie off, once the frames are aligned.
+# How much of a thing's squared contrast may differ where it is, and remain where it is gone.
+_MOST_UNEXPLAINED, _MOST_LEFT = 0.1, 0.15
+
+
+class Thing(NamedTuple):
+    """An insect, a speck of dirt or a bit of print."""
+
+    box: tuple[slice, slice]
+    mask: np.ndarray  # Within the box, with a rim.
+    area: int
+
+
+class Presence(Enum):
+    IN_PLACE = auto()
+    GONE = auto()  # Only the background is there.
+    UNSURE = auto()  # Something else is there, or the place is out of view.
+
+
+class Scene:
+    def __init__(self, pixels: np.ndarray, behind: np.ndarray | None = None) -> None:
+        """`behind` is the frame without its things. By default, it is the frame blurred."""
+        self.pixels, size = pixels, pixels.shape[1::-1]
+        shrinking = max(1, max(size) / _BACKGROUND_SIDE)
+        small_size = [max(1, round(side / shrinking)) for side in size]
+        small = cv2.resize(pixels, small_size, interpolation=cv2.INTER_AREA)
+        rim = _BACKGROUND_BLUR // 2  # OpenCV would repeat the edge, and so a line that lies on it.
+        small = cv2.copyMakeBorder(small, rim, rim, rim, rim, cv2.BORDER_REFLECT)
+        self._light = cv2.medianBlur(small, _BACKGROUND_BLUR)[rim:-rim, rim:-rim]
+        soft = cv2.GaussianBlur(pixels, (3, 3), 0)
+        if behind is None:
+            behind = cv2.resize(self._light, size)
+        else:  # A level counts as the background's if that has it within a pixel.
+            near = np.ones((3, 3), np.uint8)
+            behind = soft.clip(cv2.erode(behind, near), cv2.dilate(behind, near))
+        level = cv2.resize(self._light.max(axis=2).astype(np.float32) + 20, size)
+        difference = cv2.subtract(soft, behind, dtype=cv2.CV_32F)
+        # For each colour, relative to the background, so that the light may change.
+        self.contrast = cv2.divide(difference, cv2.merge([level] * 3))
+        red, green, blue = cv2.split(np.abs(self.contrast))
+        self.strength = cv2.max(cv2.max(red, green), blue)
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """A sheet or a card, on which all that stands out has been put there."""
+        return bool((self.strength[::2, ::2] < _PLAIN_CONTRAST).mean() > _PLAIN_SHARE)
+
+    @cached_property
+    def things(self) -> list[Thing]:
+        """The largest first."""
+        least = max(_LEAST_CONTRAST, 3 * float(np.median(self.strength[::4, ::4])))
+        mask = _opened(_without_lines((self.strength > least).view(np.uint8)), 3, 3)
+        _, labels, stats, _ = cv2.connectedComponentsWithStats(mask)
+        things = []
+        for label in 1 + np.argsort(-stats[1:, 4], kind="stable")[:_MOST_THINGS]:
+            x, y, width, height, area = stats[label].tolist()
+            if area >= _LEAST_AREA and max(width, height) < _LONGEST_THING * max(mask.shape):
+                box = np.s_[max(0, y - 2) : y + height + 2, max(0, x - 2) : x + width + 2]
+                rimmed = cv2.dilate((labels[box] == label).view(np.uint8), np.ones((5, 5)))
+                things.append(Thing(box, rimmed, area))
+        return things
+
+    def has_in_its_rim(self, thing: Thing) -> bool:
+        sides = zip(thing.box, self.strength.shape, strict=True)
+        return any(min(own.stop, side - own.start) < _SWAY * side for own, side in sides)
+
+    def has_view_of(self, other: "Scene") -> bool:
+        """Both are sheets on which the light falls alike, or they have much the same detail."""
+        if self.is_plain and other.is_plain:
+            a, b = (
+                scene._light.mean(axis=2) / (scene._light.mean() + 1) for scene in (self, other)
+            )
+            if np.abs(a - b).mean() < _SAME_LIGHT:
+                return True
+        own, its = self.contrast.ravel(), Scene(other.pixels_on(self)).contrast.ravel()
+        return bool(own @ its > _SAME_DETAIL * np.linalg.norm(own) * np.linalg.norm(its))
+
+    def pixels_on(self, other: "Scene") -> np.ndarray:
+        """With the sway and the light that `other` has."""
+        x, y = other.shift_of(self)
+        gains = np.divide(cv2.mean(other._light), np.add(cv2.mean(self._light), 1e-3))[:3]
+        shift = np.array([[1, 0, -x], [0, 1, -y]], float)
+        moved = cv2.warpAffine(
+            self.pixels, shift, self.pixels.shape[1::-1], borderMode=cv2.BORDER_REPLICATE
+        )
+        return cv2.transform(moved, np.diag(gains))
+
+    def shift_of(self, other: "Scene") -> tuple[int, int]:
+        """How far right and down the camera's sway has moved things in `other`."""
+        a, b = (cv2.pyrDown(scene.strength.clip(max=0.3)) for scene in (self, other))
+        (x, y), _ = cv2.phaseCorrelate(a, b)
+        is_sway = max(abs(x), abs(y)) < _SWAY * max(a.shape)
+        return (round(2 * x), round(2 * y)) if is_sway else (0, 0)
+
+    def look_for(self, things: list[Thing], other: "Scene") -> list[Presence]:
+        """Each of this scene's `things`, in one of the same size."""
+        shifts = dict.fromkeys([self.shift_of(other), (0, 0)])
+        found = [[self._presence(thing, other, shift) for shift in shifts] for thing in things]
+        return [Presence.IN_PLACE if Presence.IN_PLACE in own else own[0] for own in found]
+
+    def _presence(self, thing: Thing, other: "Scene", shift: tuple[int, int]) -> Presence:
+        own, (height, width) = self.contrast[thing.box], thing.mask.shape
+        top, left = thing.box[0].start + shift[1], thing.box[1].start + shift[0]
+        there = other.contrast[max(0, top) : top + height, max(0, left) : left + width]
+        if there.shape != own.shape:
+            return Presence.UNSURE
+        energy = cv2.norm(own, cv2.NORM_L2SQR, thing.mask)
+        if cv2.norm(there, cv2.NORM_L2SQR, thing.mask) < _MOST_LEFT * energy:
+            return Presence.GONE
+        around = other.contrast[
+            max(0, top - _SLACK) : top + height + _SLACK,
+            max(0, left - _SLACK) : left + width + _SLACK,
+        ]
+        unexplained = cv2.matchTemplate(around, own, cv2.TM_SQDIFF, mask=thing.mask).min()
+        return Presence.IN_PLACE if unexplained < _MOST_UNEXPLAINED * energy else Presence.UNSURE
+
+
+def _without_lines(mask: np.ndarray) -> np.ndarray:
+    """A card's printed grid would join all that lies on it into one thing."""
+    length = max(mask.shape) // 8
+    lines = _opened(mask, 1, length) | _opened(mask, length, 1)
+    return mask & ~(lines & ~_opened(mask, 9, 9))
+
+
+def _opened(mask: np.ndarray, height: int, width: int) -> np.ndarray:
+    """The parts of `mask` in which such a box fits."""
+    return cv2.morphologyEx(mask, cv2.MORPH_OPEN, np.ones((height | 1, width | 1), np.uint8))
