@@ -14,10 +14,11 @@ class Check(BaseModel):
     blocks: bool  # Otherwise a problem is only a warning.
     problem: str | None = None
     remedy: str | None = None
+    lines: list[str] = []
 
     @property
     def sentence(self) -> str:
-        return f"{self.problem}: {self.remedy}."
+        return "\n- ".join([f"{self.problem}: {self.remedy}.", *self.lines])
 
 
 class GateResult(JsonFile):

@@ -144,5 +144,5 @@ def _may_wrap(name: str) -> bool:
 def _no_class(read_as: Meaning) -> str:
     return (
         f"its folder reads as {read_as.value}, not as a class: {LIST_IT}; "
-        "if not, label it in a table or in the review, or take {label} out of the `layout`"
+        "if not, label its photos in a table or in the review"
     )

@@ -4,7 +4,7 @@ import posixpath
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from urllib.parse import unquote, urlsplit
 
 from pipeline.sources.words import Meaning, meaning, split_named
@@ -72,13 +72,15 @@ class Keys:
         return [versions] if versions and is_exported else [[key] for key in versions]
 
 
-def scope_of(table: str) -> str:
-    """The folded folder, ending in a slash, below which a table's photos lie."""
-    return list(_scopes(posixpath.dirname(table)))[-1]
-
-
-def is_below(key: str, scope: str) -> bool:
-    return _folded(key).startswith(scope)
+def within_reach(tables: Sequence[str], keys: Sequence[str]) -> Iterator[list[int]]:
+    """For each table, the places in `keys` of the photos that are nearest to it."""
+    paths = list(map(_folded, keys)) if tables else []
+    for table in tables:
+        below = (
+            [at for at, path in enumerate(paths) if path.startswith(scope)]
+            for scope in _scopes(posixpath.dirname(table))
+        )
+        yield next(filter(None, below), [])
 
 
 def _scopes(folder: str) -> Iterator[str]:

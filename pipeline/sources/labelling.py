@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pipeline.dataset.taxonomy import Taxonomy, class_key, is_label, without_author
 from pipeline.sources.claims import Claim, Form
 from pipeline.sources.folders import LIST_IT, read_folders
-from pipeline.sources.keys import is_below, scope_of
+from pipeline.sources.keys import within_reach
 from pipeline.sources.tables import Table
 from pipeline.sources.words import is_vague, split_named
 
@@ -70,7 +70,9 @@ def read_source(
             labels, doubt = (), doubted[label]
         else:
             labels = (label,) if label else ()
-            doubt = reading.doubt if reading.doubt and not _GUESSED.search(file.key) else None
+            doubts = [*(read_cell(claim.label)[1] for claim in file.claims), reading.doubt]
+            is_settled = label or _GUESSED.search(file.key)
+            doubt = None if is_settled else next(filter(None, doubts), None)
         device = next((claim.device for claim in file.claims if is_label(claim.device)), None)
         split = next((split_named(claim.split) for claim in file.claims if claim.split), None)
         said.append(Said(labels, doubt, device or reading.device, split or reading.split))
@@ -113,15 +115,11 @@ def _doubted_folders(
         for label, count in tabled.items()
         if count >= _FEWEST_TO_CONTRADICT and count > photos[label] / 2
     }
-    for table in unmatched:
+    reaches = within_reach([table.key for table in unmatched], [file.key for file in files])
+    for table, places in zip(unmatched, reaches, strict=True):
         # A folder that was a class before the table came stays one: the table may only be early.
-        scope = scope_of(table.key)
-        for file, label in zip(files, filed, strict=True):
-            if (
-                label not in doubted
-                and first_night[label] >= table.arrived
-                and is_below(file.key, scope)
-            ):
+        for label in {filed[at] for at in places}:
+            if label not in doubted and first_night[label] >= table.arrived:
                 doubted[label] = (
                     f"{table.key} may be meant to label it, but matches no photo: correct that "
                     "table, or list the folders that are classes in taxonomy.csv"

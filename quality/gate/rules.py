@@ -19,6 +19,7 @@ class Rule:
     problem: str  # Followed by the names of the rows that fail.
     remedy: str
     blocks: bool = True
+    in_lines: bool = False  # The rows' names are sentences, each with a remedy of its own.
 
 
 def gate_rules(ingest: IngestParams, dataset: DatasetParams, params: ValidateParams) -> list[Rule]:
@@ -103,8 +104,9 @@ def gate_rules(ingest: IngestParams, dataset: DatasetParams, params: ValidatePar
             "unclear",
             between(column="files", max_value=0),
             "No label was taken from some folders or tables",
-            "settle each as it says; until then, those photos wait without a label",
+            "until that is settled, their photos wait",
             blocks=False,
+            in_lines=True,
         ),
         Rule(
             "Each file could be fetched",
@@ -113,6 +115,7 @@ def gate_rules(ingest: IngestParams, dataset: DatasetParams, params: ValidatePar
             "Some files could not be fetched",
             "each night tries them again",
             blocks=False,
+            in_lines=True,
         ),
         Rule(
             "No group had to give up a split",

@@ -96,6 +96,6 @@ def _tracks(files: pd.DataFrame) -> pd.Series:
     tracked = files.assign(track=(place + "#" + files.table_track).fillna(by_name).astype("str"))
     tracked = tracked.dropna(subset="track").sort_values("time")
     name = tracked.source + " " + tracked.device.fillna("") + " " + tracked.track
-    is_number = tracked.track.str.contains(r"#\d+$")
+    is_number = tracked.track.str.contains(r"#\d+(?:\.0)?$")
     pauses = (tracked.time.groupby(name).diff() > _LONGEST_TRACK_PAUSE) & is_number
     return (name + " " + pauses.groupby(name).cumsum().astype("str")).reindex(files.index)

@@ -76,6 +76,14 @@ def test_a_table_or_an_annotation_labels_the_photo_that_it_means(site, photo, fi
     assert labels(site) == {photo: "aphid"}
 
 
+def test_boxes_that_say_only_insect_leave_a_folders_label_and_give_none(site):
+    vague = VOC.replace("aphid", "Insects")
+    upload(site, "moth/a.jpg", "train/b.jpg", **{"moth/a.xml": vague, "train/b.xml": vague})
+    manifest = site.assemble()
+    assert manifest.label.dropna().to_dict() == {"moth/a.jpg": "moth"}
+    assert "'Insects' reads as no identification" in manifest.reason["train/b.jpg"]
+
+
 def test_a_path_in_a_second_column_tells_two_cards_apart(site):
     table = "File,RelativePath,Species\nIMG_0001.JPG,north\\card 1,aphid\nIMG_0001.JPG,south,fly\n"
     upload(site, "north/card 1/IMG_0001.JPG", "south/IMG_0001.JPG", **{"timelapse.csv": table})
@@ -98,6 +106,11 @@ def test_a_table_that_matches_no_photo_leaves_no_guess_and_is_flagged(site):
     assert manifest.status["Feld Nord/a.jpg"] == "unlabelled"
     assert "labels.csv may be meant to label it" in manifest.reason["Feld Nord/a.jpg"]
     assert set(manifest["flags"]) == {"unclear"}
+
+
+def test_such_a_table_casts_no_doubt_on_photos_elsewhere(site):
+    upload(site, "photos/a.jpg", "moth/b.jpg", **{"photos/t.csv": "file,label\nc.jpg,aphid\n"})
+    assert labels(site) == {"moth/b.jpg": "moth"}
 
 
 def test_a_cell_with_no_label_or_with_two_gives_no_class(site):
