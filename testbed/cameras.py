@@ -39,7 +39,7 @@ class Frame(NamedTuple):
 class Camera:
     kind: Kind
     clock: Clock
-    time_in: Literal["name", "exif"]
+    time_in: Literal["name", "exif"] | None
     seed: int
     nights: int = 8
 

@@ -94,6 +94,15 @@ def specimen(seed: int, size: Size = (640, 480)) -> Image.Image:
     return land(plain(size), random.Random(seed), 160, (size[0] / 2, size[1] / 2))
 
 
+def above_a_caption(seed: int) -> Image.Image:
+    """As a museum photographs its specimens, large and small, on one stand."""
+    picture = land(plain((640, 480)), random.Random(seed), 100 + seed % 3 * 150, (320, 220))
+    draw = ImageDraw.Draw(picture)
+    draw.rectangle((40, 440, 140, 446), "black")
+    draw.text((160, 430), "5 mm  Field collection", "black", ImageFont.load_default(24))
+    return picture
+
+
 def beside_a_ruler(seed: int) -> Image.Image:
     """The ruler has more key points than the insect, and never lies in quite the same place."""
     rng = random.Random(seed)

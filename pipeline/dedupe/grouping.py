@@ -9,7 +9,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from pipeline.dedupe.jobs import CROWD, SHARING_A_VIEW
 from pipeline.dedupe.library import Library
 from pipeline.dedupe.matching import Matched
-from pipeline.dedupe.series import Series
+from pipeline.dedupe.series import Series, spread_out
 from pipeline.dedupe.staying import Question, answer_all
 from pipeline.dedupe.verdict import Verdict
 from pipeline.progress import progress
@@ -17,8 +17,7 @@ from pipeline.workers import Workers
 
 Pair = tuple[int, int]
 
-_ASKED_AT_ONCE = 16
-_WITNESSES = 6
+_ASKED_AT_ONCE = 48
 _MARKED_SHARE = 2 / 3  # Of a view's pairs. With more, it is one photo that many sites have marked.
 
 
@@ -43,27 +42,30 @@ def sort_views(
         by_view[views[kept[pair[0]]]].append(pair)
 
     relatives, fixed = [], set(chain(*matched.twins))
-    # Each of a device's frames is a twin of some other, so one question on two visits is enough.
-    twins = {series.visits(*pair): pair for pair in reversed(matched.twins)}
-    timed = {
-        (min(pair), max(pair))
-        for pair in chain(gaps, twins.values())
-        if not series.in_one_visit(*pair)
-    }
-    questions = [series.question(a, b) or Question(a, b, (), ()) for a, b in sorted(timed)]
-    questions.sort(key=lambda one: (series.visits(one.a, one.b), one.a))  # To share witnesses.
+    questions = _on_series(gaps, matched.twins, series)
     for view, own in by_view.items():
         frames = sorted(views.subset(view))
         marked = sum(pairs[pair] is Verdict.MARKED for pair in own)
         is_camera = len(frames) >= CROWD and marked <= _MARKED_SHARE * len(own)
-        witnesses = frames[:: max(1, len(frames) // _WITNESSES)]
         for a, b in own:
-            if not (is_camera or {a, b} <= fixed or pairs[a, b] is Verdict.BACKGROUND):
-                relatives.append((a, b))
+            if is_camera or {a, b} <= fixed or pairs[a, b] is Verdict.BACKGROUND:
+                untimed = Question(a, b, spread_out(frames, kept[a], kept[b]), ())
+                questions.append(series.question(a, b) or untimed)
             else:
-                others = [rank for rank in witnesses if rank not in (kept[a], kept[b])]
-                questions.append(series.question(a, b) or Question(a, b, others[:_WITNESSES], ()))
+                relatives.append((a, b))
     return relatives, questions
+
+
+def _on_series(gaps: Iterable[Pair], twins: Sequence[Pair], series: Series) -> list[Question]:
+    # Each of a device's frames is a twin of some other, so one question on two visits is enough.
+    closest = {series.visits(*pair): pair for pair in reversed(twins)}
+    pairs = {(min(pair), max(pair)) for pair in chain(gaps, closest.values())}
+    questions = [
+        series.question(a, b) or Question(a, b, (), ())
+        for a, b in sorted(pairs)
+        if not series.in_one_visit(a, b)
+    ]
+    return sorted(questions, key=lambda one: series.visits(one.a, one.b))  # To share witnesses.
 
 
 def ask(library: Library, questions: Sequence[Question], workers: Workers) -> Iterator[Pair]:

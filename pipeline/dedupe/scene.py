@@ -1,8 +1,8 @@
 """A frame as things on a background, so that each thing can be looked for in another frame."""
 
-from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import cv2
 import numpy as np
@@ -12,12 +12,13 @@ _LEAST_CONTRAST = 0.14  # As a share of the background's level.
 _PLAIN_CONTRAST, _PLAIN_SHARE = 0.05, 0.6
 _SAME_LIGHT = 0.08  # How much the fall of light on a sheet may differ, as a share of its level.
 _SAME_DETAIL = 0.5  # A correlation.
+_OTHER_LEVELS, _SUBJECT_SHARE = 30, 0.3
 _LEAST_AREA = 12  # Pixels.
 _MOST_THINGS = 200
 _LONGEST_THING = 0.5  # As a share of the frame. Longer ones are its edges, bars and shadows.
 _SWAY = 0.05  # How far a fixed camera may move, as a share of its frame.
 _SLACK = 3  # Pixels by which a thing may lie off, once the frames are aligned.
-# How much of a thing's squared contrast may differ where it is, and remain where it is gone.
+# How much of a thing's weight may differ where it is, and remain where it is gone.
 _MOST_UNEXPLAINED, _MOST_LEFT = 0.1, 0.15
 
 
@@ -26,13 +27,7 @@ class Thing(NamedTuple):
 
     box: tuple[slice, slice]
     mask: np.ndarray  # Within the box, with a rim.
-    area: int
-
-
-class Presence(Enum):
-    IN_PLACE = auto()
-    GONE = auto()  # Only the background is there.
-    UNSURE = auto()  # Something else is there, or the place is out of view.
+    weight: float  # Its squared contrast, summed: a large but faint stain has little.
 
 
 class Scene:
@@ -42,9 +37,10 @@ class Scene:
         shrinking = max(1, max(size) / _BACKGROUND_SIDE)
         small_size = [max(1, round(side / shrinking)) for side in size]
         small = cv2.resize(pixels, small_size, interpolation=cv2.INTER_AREA)
-        rim = _BACKGROUND_BLUR // 2  # OpenCV would repeat the edge, and so a line that lies on it.
-        small = cv2.copyMakeBorder(small, rim, rim, rim, rim, cv2.BORDER_REFLECT)
-        self._light = cv2.medianBlur(small, _BACKGROUND_BLUR)[rim:-rim, rim:-rim]
+        # A median repeats the frame's edge, so a line that lies on the edge must go first.
+        small = cv2.medianBlur(cv2.copyMakeBorder(small, 2, 2, 2, 2, cv2.BORDER_REFLECT_101), 5)
+        self._light = cv2.medianBlur(small[2:-2, 2:-2], _BACKGROUND_BLUR)
+        self._shifts: WeakKeyDictionary[Scene, tuple[int, int]] = WeakKeyDictionary()
         soft = cv2.GaussianBlur(pixels, (3, 3), 0)
         if behind is None:
             behind = cv2.resize(self._light, size)
@@ -75,7 +71,8 @@ class Scene:
             if area >= _LEAST_AREA and max(width, height) < _LONGEST_THING * max(mask.shape):
                 box = np.s_[max(0, y - 2) : y + height + 2, max(0, x - 2) : x + width + 2]
                 rimmed = cv2.dilate((labels[box] == label).view(np.uint8), np.ones((5, 5)))
-                things.append(Thing(box, rimmed, area))
+                weight = cv2.norm(self.contrast[box], cv2.NORM_L2SQR, rimmed)
+                things.append(Thing(box, rimmed, weight))
         return things
 
     def has_in_its_rim(self, thing: Thing) -> bool:
@@ -93,6 +90,12 @@ class Scene:
         own, its = self.contrast.ravel(), Scene(other.pixels_on(self)).contrast.ravel()
         return bool(own @ its > _SAME_DETAIL * np.linalg.norm(own) * np.linalg.norm(its))
 
+    def has_another_subject_than(self, other: "Scene") -> bool:
+        """Much of the middle differs, as between two specimens above one caption."""
+        middle = tuple(slice(side // 3, side - side // 3) for side in self.strength.shape)
+        differences = cv2.absdiff(self.pixels[middle], other.pixels_on(self)[middle]).max(axis=2)
+        return bool((differences > _OTHER_LEVELS).mean() > _SUBJECT_SHARE)
+
     def pixels_on(self, other: "Scene") -> np.ndarray:
         """With the sway and the light that `other` has."""
         x, y = other.shift_of(self)
@@ -105,32 +108,50 @@ class Scene:
 
     def shift_of(self, other: "Scene") -> tuple[int, int]:
         """How far right and down the camera's sway has moved things in `other`."""
-        a, b = (cv2.pyrDown(scene.strength.clip(max=0.3)) for scene in (self, other))
-        (x, y), _ = cv2.phaseCorrelate(a, b)
-        is_sway = max(abs(x), abs(y)) < _SWAY * max(a.shape)
-        return (round(2 * x), round(2 * y)) if is_sway else (0, 0)
+        if other not in self._shifts:
+            a, b = (cv2.pyrDown(scene.strength.clip(max=0.3)) for scene in (self, other))
+            (x, y), _ = cv2.phaseCorrelate(a, b)
+            is_sway = max(abs(x), abs(y)) < _SWAY * max(a.shape)
+            x, y = (round(2 * x), round(2 * y)) if is_sway else (0, 0)
+            self._shifts[other], other._shifts[self] = (x, y), (-x, -y)
+        return self._shifts[other]
 
-    def look_for(self, things: list[Thing], other: "Scene") -> list[Presence]:
-        """Each of this scene's `things`, in one of the same size."""
-        shifts = dict.fromkeys([self.shift_of(other), (0, 0)])
-        found = [[self._presence(thing, other, shift) for shift in shifts] for thing in things]
-        return [Presence.IN_PLACE if Presence.IN_PLACE in own else own[0] for own in found]
-
-    def _presence(self, thing: Thing, other: "Scene", shift: tuple[int, int]) -> Presence:
-        own, (height, width) = self.contrast[thing.box], thing.mask.shape
-        top, left = thing.box[0].start + shift[1], thing.box[1].start + shift[0]
-        there = other.contrast[max(0, top) : top + height, max(0, left) : left + width]
-        if there.shape != own.shape:
-            return Presence.UNSURE
-        energy = cv2.norm(own, cv2.NORM_L2SQR, thing.mask)
-        if cv2.norm(there, cv2.NORM_L2SQR, thing.mask) < _MOST_LEFT * energy:
-            return Presence.GONE
-        around = other.contrast[
-            max(0, top - _SLACK) : top + height + _SLACK,
-            max(0, left - _SLACK) : left + width + _SLACK,
+    def in_place(self, other: "Scene", things: list[Thing] | None = None) -> list[Thing]:
+        """Those of this scene's things that `other`, of the same size, shows in the same place."""
+        shifts = {self.shift_of(other), (0, 0)}
+        return [
+            thing
+            for thing in (self.things if things is None else things)
+            if any(self._is_in_place(thing, other, shift) for shift in shifts)
         ]
+
+    def gone(self, other: "Scene", things: list[Thing] | None = None) -> list[Thing]:
+        """Those in whose place `other` shows only the background. One that is covered is not."""
+        shift = self.shift_of(other)
+        gone = [
+            thing
+            for thing in (self.things if things is None else things)
+            if (there := other._around(thing, shift, 0)) is not None
+            and cv2.norm(there, cv2.NORM_L2SQR, thing.mask) < _MOST_LEFT * thing.weight
+        ]
+        return [thing for thing in gone if not self._is_in_place(thing, other, (0, 0))]
+
+    def _is_in_place(self, thing: Thing, other: "Scene", shift: tuple[int, int]) -> bool:
+        if (around := other._around(thing, shift, _SLACK)) is None:
+            return False
+        own = self.contrast[thing.box]
         unexplained = cv2.matchTemplate(around, own, cv2.TM_SQDIFF, mask=thing.mask).min()
-        return Presence.IN_PLACE if unexplained < _MOST_UNEXPLAINED * energy else Presence.UNSURE
+        return bool(unexplained < _MOST_UNEXPLAINED * thing.weight)
+
+    def _around(self, thing: Thing, shift: tuple[int, int], slack: int) -> np.ndarray | None:
+        """The contrast in the place of another scene's thing. None if that is out of view."""
+        top, left = thing.box[0].start + shift[1], thing.box[1].start + shift[0]
+        bottom, right = top + thing.mask.shape[0], left + thing.mask.shape[1]
+        if min(top, left) < 0 or bottom > self.contrast.shape[0] or right > self.contrast.shape[1]:
+            return None
+        return self.contrast[
+            max(0, top - slack) : bottom + slack, max(0, left - slack) : right + slack
+        ]
 
 
 def _without_lines(mask: np.ndarray) -> np.ndarray:

@@ -1,16 +1,22 @@
 """Which of a device's frames to look at for an insect that stayed from one visit to another."""
 
+import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from pipeline.dedupe.jobs import CROWD
 from pipeline.dedupe.library import Library
 from pipeline.dedupe.staying import Question
 
+_WITNESSES = 6
+_PLAIN = 50  # Levels by which the highlights may be above the median.
+_NUMBER = re.compile(r"\d+")
 _WITNESS_NIGHTS = (-30, -8, -2, -1, 0, 1, 2, 8, 30)  # Counted from that of the earlier frame.
 
 
@@ -41,6 +47,8 @@ class Series:
         self._nights: dict[int, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
         for rank, place in self._places.items():
             self._nights[place.view][place.night].append(rank)
+        self._untimed = _untimed_series(library.photos.reset_index().drop(index=ranks))
+        self._untimed_of = {rank: own for own in self._untimed for rank in own}
 
     def visits(self, a: int, b: int) -> tuple[int, int]:
         """An untimed photo has one of its own."""
@@ -50,9 +58,9 @@ class Series:
         return len(set(self.visits(a, b))) == 1
 
     def gaps(self, first_new: int) -> set[tuple[int, int]]:
-        """Pairs of frames on either side of a pause, or of a jump of the clock."""
+        """Pairs of frames on either side of a pause or a jump of the clock, or without a clock."""
         frames = self._frames
-        pairs = set()
+        pairs = {pair for own in self._untimed for pair in pairwise(own)}
         for strand in (["view"], ["view", "folder"]):
             last = frames.groupby(strand)[["rank", "visit"]].shift()
             is_gap = last.visit.notna() & (last.visit != frames.visit)
@@ -64,7 +72,9 @@ class Series:
         return pairs
 
     def question(self, a: int, b: int) -> Question | None:
-        """None unless one device timed both."""
+        """None unless both are of one series."""
+        if (own := self._untimed_of.get(a)) and own is self._untimed_of.get(b):
+            return Question(a, b, spread_out(own, a, b), ())
         if not (a in self._places and b in self._places):
             return None
         a, b = sorted((a, b), key=self._places.__getitem__)
@@ -93,3 +103,21 @@ class Series:
             for other in np.argsort(distances)[:2]:
                 if np.isfinite(distances[other]):
                     yield int(ranks[end]), int(ranks[other])
+
+
+def spread_out(frames: Sequence[int], *but: int) -> list[int]:
+    """Witnesses for frames without a time."""
+    chosen = frames[:: max(1, len(frames) // _WITNESSES)]
+    return [rank for rank in chosen if rank not in but][:_WITNESSES]
+
+
+def _untimed_series(photos: pd.DataFrame) -> list[list[int]]:
+    """Plain sheets of one size, by their names: a camera without a clock still numbers its frames.
+
+    The search cannot be left to find these, since they have too few key points to be aligned.
+    """
+    plain = photos[photos.highlights - photos.brightness < _PLAIN]
+    names = [_NUMBER.sub(lambda number: number[0].zfill(20), key) for key in plain.key.tolist()]
+    plain = plain.assign(name=names).sort_values(["name", "id"])
+    sizes = plain.groupby(["source", "original_width", "original_height"])
+    return [own.index.tolist() for _, own in sizes if len(own) >= CROWD]

@@ -70,6 +70,11 @@ def test_the_same_holds_for_real_insects(nights, real_data, kind):
     check(nights, list(camera.frames(partial(land, cutouts.real_insects(real_data)))))
 
 
+@pytest.mark.parametrize("kind", ["time-lapse", "sticky card"])
+def test_the_same_holds_without_a_clock_if_frames_are_numbered(nights, kind):
+    check(nights, list(Camera(kind, "right", None, seed=2).frames()))
+
+
 def test_real_frames_of_one_night_are_one_group_and_those_of_other_traps_are_not(nights, real_data):
     paths = sorted((real_data / "frames" / "light-sheet").glob("*.jpg"))
     manifest = nights.run({path.name: path.read_bytes() for path in paths})
@@ -121,6 +126,12 @@ def test_a_trackers_number_on_another_day_is_another_track(nights):
         }
     )
     assert manifest.group.is_unique
+
+
+def test_an_old_catch_that_every_frame_shows_holds_all_nights_together(nights):
+    card = scenes.sticky_card((640, 480))
+    frames = {f"cam7-202406{day:02d}220000.jpg": scenes.frame(card, day, 16) for day in range(1, 9)}
+    assert nights.run(frames).group.nunique() == 1
 
 
 def test_untimed_frames_of_a_card_that_fills_up_are_one_group(nights):

@@ -13,7 +13,13 @@ from tests.nights import dropped
 
 FRAME = (1600, 1200)
 EMPTY = [scenes.sheet, scenes.empty_card, scenes.leaves, scenes.plain]
-SETTINGS = [scenes.specimen, scenes.beside_a_ruler, scenes.under_a_watermark, scenes.in_a_frame]
+SETTINGS = [
+    scenes.specimen,
+    scenes.above_a_caption,
+    scenes.beside_a_ruler,
+    scenes.under_a_watermark,
+    scenes.in_a_frame,
+]
 
 
 @pytest.mark.parametrize("background", [*EMPTY, scenes.sticky_card])
