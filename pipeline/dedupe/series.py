@@ -40,7 +40,7 @@ class Series:
         )
         ranks = frames["rank"].tolist()
         self._visits = dict(zip(ranks, frames.visit.tolist(), strict=True))
-        self._endless = set(frames["rank"][frames.never_pauses].tolist())
+        self._by_day = set(frames["rank"][frames.by_day].tolist())
         places = zip(range(len(ranks)), view.tolist(), frames.night.tolist(), strict=True)
         self._places = dict(zip(ranks, map(_Place._make, places), strict=True))
         # The frames of each view, by night.
@@ -81,7 +81,7 @@ class Series:
         first, second = self._places[a], self._places[b]
         if first.view != second.view:
             return None
-        if first.night == second.night and a not in self._endless:
+        if first.night == second.night and self._by_day.isdisjoint((a, b)):
             return Question(a, b, (), (), is_timed=True, in_one_night=True)
         nights = self._nights[first.view]
         numbers = list(nights)

@@ -31,25 +31,30 @@ _HOLDERS = _words("""
     bilder data dataset datasets file files media raw original originals export exports exported
     upload uploads download downloads label labels labelled labeled annotation annotations annotated
     obj sorted classes classification crop crops frames snapshots insects pests all my new folder of
+    drive untitled default backup train val test aug augmented
 """)
 _SERIES = _words("""
-    dcim camera cameras cam roll trap traps device phone drone flight site station plot field card
-    sd batch run session survey surveys deployment day night week set part whatsapp screenshots
+    dcim camera cameras cam roll trap traps device dji rcnx fold phone drone flight site station
+    plot field card sd batch run session survey surveys deployment day night week set part
+    whatsapp screenshots
     january february march april may june july august september october november december
     jan feb mar apr jun jul aug sep sept oct nov dec spring summer autumn fall winter
 """)
-_ALWAYS_SERIES = _words("survey surveys batch session deployment fieldwork")
+_ALWAYS_SERIES = _words("survey surveys batch session deployment fieldwork export")
 _LAST_OF_A_HOLDER = _words("dataset export yolo coco voc")
 _DATE = re.compile(
     r"(19|20)\d\d([-_. ]?\d\d?){0,5}Z?$|(19|20)\d\d[-_.]?\d\d[-_.]?\d\d(?!\d)"
-    r"|\d\d?([-_.])\d\d?\4(19|20)?\d\d(?!\d)|\d\d[-_.](19|20)\d\d$"
+    r"|\d\d?([-_.])\d\d?\4(19|20)?\d\d(?!\d)|\d\d[-_.](19|20)\d\d$|.*\D20\d\d-\d\d-\d\d"
 )
+_NUMBERED_PLACE = re.compile(r"(cam|camera|trap|site|station|plot)[-_ #]*\d", re.IGNORECASE)
 _CAMERA_FOLDER = re.compile(r"[1-9]\d\d(?!\d{5})[A-Z\d_]{5}")  # 100CANON, 101_PANA
 _VAGUE = _words("""
     insect insects insecta arthropod arthropoda hexapoda animal animalia object objects pest pests
     other others misc miscellaneous various mixed blank empty background nothing noinsect noanimal
     nocvresult unsure uncertain inbox incoming todo tosort tolabel toreview review temp tmp trash
+    sp spp notsure toidentify tobeidentified
 """)
+_UNNAMED = ("unknown", "unidentified", "undetermined")
 _LIFE_STAGES = _words("adult adults larva larvae nymph nymphs egg eggs pupa pupae male female")
 
 
@@ -62,18 +67,19 @@ def meaning(name: str) -> Meaning:
         return Meaning.SPLIT
     # A letter alone numbers a thing, as in "site A" or "v2".
     words = [word for word in re.findall(r"[^\W\d_]+", name.casefold()) if len(word) > 1]
-    if _DATE.match(name) or _CAMERA_FOLDER.fullmatch(name) or _ALWAYS_SERIES.intersection(words):
+    if _DATE.match(name) or _CAMERA_FOLDER.fullmatch(name) or _NUMBERED_PLACE.match(name):
         return Meaning.SERIES
     if words and (_HOLDERS.issuperset(words) or words[-1] in _LAST_OF_A_HOLDER):
         return Meaning.HOLDER
-    if words and (_HOLDERS | _SERIES).issuperset(words):
+    if _ALWAYS_SERIES.intersection(words) or (words and (_HOLDERS | _SERIES).issuperset(words)):
         return Meaning.SERIES
     return Meaning.VAGUE if is_vague(name) else Meaning.CLASS
 
 
 def is_vague(name: str) -> bool:
     """It says that there is an insect, or none, but not which. So does a name with a `?`."""
-    return class_key(name) in _VAGUE or "?" in name
+    key = class_key(name)
+    return key in _VAGUE or key.startswith(_UNNAMED) or "?" in name
 
 
 def is_life_stage(name: str) -> bool:

@@ -7,6 +7,7 @@ from pipeline.sources.capture.clocks import TIMES, is_believable
 _LONGEST_NIGHT = pd.Timedelta(hours=18)
 # Any pause of half a day ends a night. In a run that is too long for one, a quarter does.
 _NIGHT_PAUSES = [pd.Timedelta(hours=12), pd.Timedelta(hours=6)]
+_DAYTIME = range(7, 18)  # Hours.
 _LONGEST_BURST = pd.Timedelta(minutes=1)
 _NOON, _TIME_TO_CUT = pd.Timedelta(hours=12), pd.Timedelta(hours=2)
 
@@ -14,7 +15,7 @@ _NOON, _TIME_TO_CUT = pd.Timedelta(hours=12), pd.Timedelta(hours=2)
 def timed_frames(files: pd.DataFrame, gap_minutes: float) -> pd.DataFrame:
     """A row for each timed photo, in each clock's order, with its `visit` and its `night`.
 
-    A camera that `never_pauses` has nights only in name.
+    Frames that a camera takes `by_day`, because it never pauses, have a night only in name.
     `files` are described by `capture`, and `id` names each one's kept photo. A photo counts once,
     at its first file's time, so that a frame that is sent again each night joins no nights.
     """
@@ -27,7 +28,7 @@ def timed_frames(files: pd.DataFrame, gap_minutes: float) -> pd.DataFrame:
     return frames.assign(
         visit=_cut_daily(frames.time, visits),
         night=_cut_daily(frames.time, nights),
-        never_pauses=_is_endless(frames.time, nights),
+        by_day=_is_endless(frames.time, nights) & frames.time.dt.hour.isin(_DAYTIME),
     )
 
 

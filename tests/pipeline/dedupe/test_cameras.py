@@ -128,6 +128,13 @@ def test_a_trackers_number_on_another_day_is_another_track(nights):
     assert manifest.group.is_unique
 
 
+def test_a_camera_that_never_pauses_has_a_group_for_each_night(nights):
+    sheet, times = scenes.sheet((640, 480)), [EVENING + timedelta(hours=4 * n) for n in range(15)]
+    frames = {f"cam7-{t:%Y%m%d%H%M%S}.jpg": scenes.frame(sheet, n) for n, t in enumerate(times)}
+    groups = nights.run(frames).group.factorize()[0].tolist()
+    assert groups == [0, 0, 0, 1, 2, 3, 3, 3, 3, 4, 5, 6, 6, 6, 6]
+
+
 def test_an_old_catch_that_every_frame_shows_holds_all_nights_together(nights):
     card = scenes.sticky_card((640, 480))
     frames = {f"cam7-202406{day:02d}220000.jpg": scenes.frame(card, day, 16) for day in range(1, 9)}

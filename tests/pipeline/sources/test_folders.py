@@ -33,7 +33,11 @@ def test_the_layout_names_the_leading_folders(folder, layout, reading):
 
 @pytest.mark.parametrize(
     "name",
-    ["train", "images", "DCIM", "100CANON", "2025-06-01", "June 2025", "Camera 3", "misc", "moth?"],
+    [
+        *("train", "images", "obj_train_data", "DCIM", "100CANON", "Camera 3", "Trap 3 North"),
+        *("2025-06-01", "June 2025", "project-3-at-2025-06-01-10-15"),
+        *("misc", "moth?", "unknown species"),
+    ],
 )
 def test_structure_is_no_class_unless_the_taxonomy_lists_it(name):
     assert read(name).label is None
