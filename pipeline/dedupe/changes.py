@@ -30,6 +30,8 @@ class Change:
     length: float  # As a multiple of its width.
     strokes: float  # How many a line along it crosses: one or two for a body.
     solid: float  # Its greatest thickness, as a share of its width. Letters have little.
+    banded: float  # How far it is the same across its whole width, from 0 to 1. Letters are not.
+    filled: float  # The difference in its faint parts over that in its strong. Letters have gaps.
     # How much more the upper photo stands out there than the lower, from -1 to 1: what makes the
     # change is in the one that does.
     leaning: float
@@ -67,8 +69,8 @@ def changes(pair: Overlay, colour_blur: float, exact: bool) -> tuple[list[Change
     return found, cv2.dilate(strong - thick, np.ones((3, 3), np.uint8))
 
 
-def _shape(mask: np.ndarray, difference: np.ndarray) -> tuple[float, float, float]:
-    """A patch's `length`, `strokes` and `solid`, at whatever slant it lies."""
+def _shape(mask: np.ndarray, difference: np.ndarray) -> tuple[float, float, float, float, float]:
+    """A patch's measures from `length` to `filled`, at whatever slant it lies."""
     centre, sides, angle = cv2.minAreaRect(cv2.findNonZero(mask))
     if sides[0] < sides[1]:
         sides, angle = (sides[1], sides[0]), angle + 90
@@ -81,7 +83,10 @@ def _shape(mask: np.ndarray, difference: np.ndarray) -> tuple[float, float, floa
     strokes = float(rise_and_fall / (2 * np.percentile(middle, 95) + 1))
     inked = (mask > 0) & (difference > np.percentile(difference[mask > 0], 90) * _INKED)
     depth = cv2.distanceTransform(np.pad(inked.view(np.uint8), 1), cv2.DIST_L2, 3)
-    return length / width, strokes, float(2 * depth.max() - 1) / width
+    solid = float(2 * depth.max() - 1) / width
+    banded = float(middle.mean(axis=0).var() / (middle.var() + 1))
+    faint, strong = np.percentile(middle, [15, 90]).tolist()
+    return length / width, strokes, solid, banded, faint / (strong + 1)
 
 
 def _standing_out(pixels: np.ndarray, own: np.ndarray, changed: np.ndarray) -> float:

@@ -68,6 +68,7 @@ class Comparison:
     has_subject: bool  # They have something in common in the middle, not just a plain sheet.
     changes: list[Change]  # Their `leaning` is towards the later photo.
     borders: tuple[float, float]  # The share of the earlier, and of the later, that is a border.
+    is_close: bool  # They were compared at nearly their own size.
 
     @property
     def is_contained(self) -> bool:
@@ -99,7 +100,7 @@ def compare(
     transform: np.ndarray,
     framing: Framing,
     shrinking: float,
-    exact: bool = False,
+    is_close: bool,
 ) -> Comparison | None:
     """With the larger original shrunk so many times. None if they barely overlap."""
     side = max(_LEAST_SIDE, round(max(*earlier.outline.size, *later.outline.size) / shrinking))
@@ -118,14 +119,18 @@ def compare(
         shares, borders = shares[::-1], borders[::-1]
     smaller = min(max(earlier.outline.size), max(later.outline.size))
     found, strokes = changes(
-        pair, colour_blur=_JPEG_COLOUR_BLUR * min(1, side / smaller), exact=exact
+        pair,
+        colour_blur=_JPEG_COLOUR_BLUR * min(1, side / smaller),
+        exact=is_close and framing.large > 0,
     )
     # Writing all over a photo should not hide how alike the rest is.
     clear = pair.shared & 1 - strokes
     details = [_detail(pixels, clear) for pixels in (pair.below, pair.above)]
     if not swap:
         found = [replace(change, leaning=-change.leaning) for change in found]
-    return Comparison(framing, *shares, _likeness(*details), _has_subject(*details), found, borders)
+    return Comparison(
+        framing, *shares, _likeness(*details), _has_subject(*details), found, borders, is_close
+    )
 
 
 def _detail(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:

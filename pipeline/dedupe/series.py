@@ -1,4 +1,4 @@
-"""Which of a device's frames to look at for an insect that stayed from one visit to another."""
+"""Which of a camera's frames to look at for an insect that stayed from one to another."""
 
 import re
 from bisect import bisect_left
@@ -58,9 +58,9 @@ class Series:
         return len(set(self.visits(a, b))) == 1
 
     def gaps(self, first_new: int) -> set[tuple[int, int]]:
-        """Pairs of frames on either side of a pause or a jump of the clock, or without a clock."""
+        """Pairs of frames on either side of a pause, or of a jump of the clock."""
         frames = self._frames
-        pairs = {pair for own in self._untimed for pair in pairwise(own)}
+        pairs = set()
         for strand in (["view"], ["view", "folder"]):
             last = frames.groupby(strand)[["rank", "visit"]].shift()
             is_gap = last.visit.notna() & (last.visit != frames.visit)
@@ -70,6 +70,10 @@ class Series:
             visits = own.groupby("visit")
             pairs |= set(self._most_alike(pd.concat([visits.head(1), visits.tail(1)]), first_new))
         return pairs
+
+    def neighbours(self, first_new: int) -> set[tuple[int, int]]:
+        """Pairs of frames without a time that follow each other, and of which one is new."""
+        return {pair for own in self._untimed for pair in pairwise(own) if max(pair) >= first_new}
 
     def question(self, a: int, b: int) -> Question | None:
         """None unless both are of one series."""

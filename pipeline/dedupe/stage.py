@@ -60,7 +60,7 @@ def dedupe(workspace: Workspace, params: DatasetParams, workers: Workers) -> Non
     # A late frame, a table or a new layout can make a gap between old frames, too.
     ids = library.ids
     gaps = {(a, b) for a, b in series.gaps(len(old)) if (ids[a], ids[b]) not in writer.checked}
-    relatives, questions = sort_views(matched, gaps, series)
+    relatives, questions = sort_views(matched, gaps | series.neighbours(len(old)), series)
     found += [
         (a, b, Relation.RELATIVE) for a, b in chain(relatives, ask(library, questions, workers))
     ]

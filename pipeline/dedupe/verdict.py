@@ -4,7 +4,7 @@ from enum import Enum, auto
 
 from pipeline.dedupe.changes import Change
 from pipeline.dedupe.comparison import Comparison, Framing, Matchable, Outline, compare, frame
-from pipeline.dedupe.marks import is_logo, is_watermarked, may_be_a_mark, unexplained
+from pipeline.dedupe.marks import is_logo, is_watermarked, is_writing, may_be_a_mark, unexplained
 
 # How many times photos are shrunk. The first look still shows an insect of 30 pixels.
 _FIRST_LOOK = 3.2
@@ -61,14 +61,14 @@ def judge(earlier: Matchable, later: Matchable) -> Verdict:
         return Verdict.UNRELATED
     transform, framing = framed
 
-    def look(shrinking: float, exact: bool = False) -> Verdict:
-        comparison = compare(earlier, later, transform, framing, shrinking, exact)
+    def look(shrinking: float, is_close: bool) -> Verdict:
+        comparison = compare(earlier, later, transform, framing, shrinking, is_close)
         return decide(comparison) if comparison else Verdict.UNRELATED
 
-    verdict = look(_FIRST_LOOK)
+    verdict = look(_FIRST_LOOK, is_close=False)
     # Among a thousand frames, two will have their insects in nearly the same place.
     if verdict in COPIES and framing.same_view and framing.same_size:
-        return verdict if look(_CLOSE_LOOK, exact=framing.large > 0) in COPIES else Verdict.DOUBT
+        return verdict if look(_CLOSE_LOOK, is_close=True) in COPIES else Verdict.DOUBT
     return verdict
 
 
@@ -79,7 +79,7 @@ def decide(pair: Comparison) -> Verdict:
     if pair.likeness < _RELATIVE_LIKENESS:
         return Verdict.BACKGROUND if framing.same_view else Verdict.UNRELATED
     objects = unexplained(pair)
-    if _show_other_insects(pair, objects):
+    if _show_other_insects(pair, [change for change in objects if not is_writing(change)]):
         return Verdict.BACKGROUND
     is_explained = all(is_logo(change, pair) for change in objects)
     if is_explained and _adds_nothing(pair):

@@ -50,7 +50,7 @@ _NUMBERED_PLACE = re.compile(r"(cam|camera|trap|site|station|plot)[-_ #]*\d", re
 _CAMERA_FOLDER = re.compile(r"[1-9]\d\d(?!\d{5})[A-Z\d_]{5}")  # 100CANON, 101_PANA
 _VAGUE = _words("""
     insect insects insecta arthropod arthropoda hexapoda animal animalia object objects pest pests
-    other others misc miscellaneous various mixed blank empty background nothing noinsect noanimal
+    misc miscellaneous various mixed blank empty background nothing noinsect noanimal
     nocvresult unsure uncertain inbox incoming todo tosort tolabel toreview review temp tmp trash
     sp spp notsure toidentify tobeidentified
 """)

@@ -35,13 +35,13 @@ def test_a_table_labels_photos_that_come_before_or_after_it_and_outranks_folders
     assert (
         "1 of its rows match no file yet, first row 3" in site.assemble().reason["moth/labels.csv"]
     )
-    upload_all(site, ["moth/late.jpg", "bee/late.jpg"], 10)
+    upload_all(site, ["moth/late.jpg", "other/late.jpg"], 10)
 
     assert site.assemble().label.dropna().to_dict() == {
         "moth/early.jpg": "fly",
         "moth/late.jpg": "wasp",
         "moth/plain.jpg": "moth",
-        "bee/late.jpg": "bee",
+        "other/late.jpg": "other",
     }
 
 

@@ -67,6 +67,17 @@ def test_the_original_is_kept_rather_than_its_mirrored_and_turned_versions(night
     assert dropped(nights.run(edits | {"a.jpg": photo})) == dict.fromkeys(edits, "a.jpg")
 
 
+@pytest.mark.parametrize(("size", "copies"), [((640, 480), 1), ((2000, 1500), 0)])
+def test_a_caption_at_the_same_size_makes_a_copy_of_a_picture_and_a_relative_of_a_frame(
+    nights, size, copies
+):
+    photo = draw_insect(MOTH, 1, size)
+    marked, font = photo.copy(), ImageFont.load_default(size[0] // 14)
+    ImageDraw.Draw(marked).text((size[0] // 6, size[1] // 2), "www.pests.example", "white", font)
+    manifest = nights.run({"a.jpg": photo, "marked.jpg": marked})
+    assert (len(dropped(manifest)), manifest.group.nunique()) == (copies, 1)
+
+
 def test_many_watermarked_versions_of_one_size_are_one_group(nights):
     photo = draw_insect(MOTH, 1, (640, 480))
     versions = {}
