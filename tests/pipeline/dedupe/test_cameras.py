@@ -118,6 +118,14 @@ def test_a_copy_that_an_app_named_with_a_new_time_is_a_copy(nights):
     assert dropped(nights.run({sent: as_jpeg(photo, 60)})) == {sent: "IMG_20240601_101500.jpg"}
 
 
+def test_a_copy_that_its_own_device_named_with_a_new_time_shares_its_group(nights):
+    photos = {f"IMG_202406{day:02d}_101500.jpg": draw_insect(MOTH, day) for day in range(1, 7)}
+    nights.run(photos)
+    groups = nights.run({"IMG_20240720_180000.jpg": as_jpeg(draw_insect(MOTH, 2), 60)}).group
+    assert groups["IMG_20240720_180000.jpg"] == groups["IMG_20240602_101500.jpg"]
+    assert groups.nunique() == len(photos)
+
+
 def test_a_trackers_number_on_another_day_is_another_track(nights):
     manifest = nights.run(
         {
