@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 import pandas as pd
 
 from pipeline.dataset.decisions import Action, Decision, set_apart
+from pipeline.dataset.key_parts import names_of
 from pipeline.dataset.links import Relation
 from pipeline.dataset.manifest import Status
 from pipeline.photos import flags
@@ -21,7 +22,7 @@ def keeping_order(photos: pd.DataFrame) -> pd.DataFrame:
 
     Of equal ones the original comes first, as far as its name and its EXIF tell.
     """
-    names = photos.key.str.replace(r"^.*/", "", regex=True)
+    names = names_of(photos.key)
     order = pd.DataFrame(
         {
             "night": photos.first_night,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from pipeline.dedupe.levels import brightest
 from pipeline.dedupe.overlay import Overlay
 
 # A pixel has changed when it differs by more than the sum of these.
@@ -56,7 +57,7 @@ def changes(pair: Overlay, colour_blur: float, exact: bool) -> tuple[list[Change
         box = np.s_[y : y + height, x : x + width]
         rim = np.s_[max(0, y - 3) : y + height + 3, max(0, x - 3) : x + width + 3]
         within = patches[box] == patch
-        difference = _brightest(cv2.absdiff(pair.below[box], pair.above[box]))
+        difference = brightest(cv2.absdiff(pair.below[box], pair.above[box]))
         from_centre = np.abs(centres[patch] / excess.shape[::-1] - 0.5).max()
         body = cv2.countNonZero(thick[box] & within) / cv2.countNonZero(pair.shared)
         shape = _shape(faint[box] & within, difference * within)
@@ -94,7 +95,7 @@ def _standing_out(pixels: np.ndarray, own: np.ndarray, changed: np.ndarray) -> f
     filled = cv2.inpaint(
         pixels, cv2.dilate(changed, np.ones((3, 3), np.uint8)), 2, cv2.INPAINT_TELEA
     )
-    return cv2.mean(_brightest(cv2.absdiff(pixels, filled)), own)[0]
+    return cv2.mean(brightest(cv2.absdiff(pixels, filled)), own)[0]
 
 
 def _excess(pair: Overlay, colour_blur: float, exact: bool) -> np.ndarray:
@@ -108,7 +109,7 @@ def _excess(pair: Overlay, colour_blur: float, exact: bool) -> np.ndarray:
     both = [(pixels, _at(pixels, sample)) for pixels in (first, second)]
     (original, source), (b, target) = sorted(both, key=lambda one: -_colourfulness(one[1]))
     a = cv2.transform(original, _recolouring(source, target))
-    moved = _brightest(cv2.absdiff(a, original))
+    moved = brightest(cv2.absdiff(a, original))
     # Light may fall differently, and a tone curve is no straight line.
     slow = cv2.blur(cv2.subtract(b, a, dtype=cv2.CV_16S).clip(-20, 20), (41, 41))
     a = cv2.add(a, slow, dtype=cv2.CV_8U)
@@ -125,7 +126,7 @@ def _excess(pair: Overlay, colour_blur: float, exact: bool) -> np.ndarray:
         )
     )
     contrast = cv2.min(
-        *(cv2.dilate(_brightest(c), near, iterations=2) for c in (a_high - a_low, b_high - b_low))
+        *(cv2.dilate(brightest(c), near, iterations=2) for c in (a_high - a_low, b_high - b_low))
     )
     usual = np.abs(_at(a, sample) - target)
     least = _EXACT if exact else 1
@@ -138,7 +139,7 @@ def _excess(pair: Overlay, colour_blur: float, exact: bool) -> np.ndarray:
     limit = cv2.addWeighted(
         contrast, ringing, moved, _SHARE_OF_RECOLOURING, floor, dtype=cv2.CV_32F
     )
-    return _brightest(beyond) * pair.shared / limit
+    return brightest(beyond) * pair.shared / limit
 
 
 def _softened(pixels: np.ndarray, colour_blur: float) -> np.ndarray:
@@ -148,11 +149,6 @@ def _softened(pixels: np.ndarray, colour_blur: float) -> np.ndarray:
     colours = cv2.cvtColor(cv2.GaussianBlur(pixels, (7, 7), colour_blur), cv2.COLOR_RGB2YCrCb)
     colours[..., 0] = cv2.cvtColor(soft, cv2.COLOR_RGB2GRAY)
     return cv2.cvtColor(colours, cv2.COLOR_YCrCb2RGB)
-
-
-def _brightest(pixels: np.ndarray) -> np.ndarray:
-    red, green, blue = cv2.split(pixels)
-    return cv2.max(cv2.max(red, green), blue)
 
 
 def _at(pixels: np.ndarray, sample: np.ndarray) -> np.ndarray:

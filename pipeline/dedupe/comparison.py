@@ -7,13 +7,14 @@ import numpy as np
 
 from pipeline.dedupe.align import align
 from pipeline.dedupe.changes import Change, changes
+from pipeline.dedupe.levels import middle_ninth
 from pipeline.dedupe.overlay import overlay, shrink
 from pipeline.photos.decode import at_most
 from pipeline.photos.stored import StoredPhoto
 
 _LEAST_SIDE = 250
 _JPEG_COLOUR_BLUR = 2.5  # Pixels of the original: JPEG keeps colour far less sharp than light.
-_SWAY = 0.05  # How far a fixed camera may move, as a share of its frame.
+SWAY = 0.05  # How far a fixed camera may move, as a share of its frame.
 _SAME_SCALE = 0.02
 _CAMERA_SIDE = 1500
 _ALL = 0.98
@@ -85,7 +86,7 @@ def frame(earlier: Outline, later: Outline) -> tuple[np.ndarray, Framing] | None
     area = np.linalg.det(transform) * np.prod(later.size) / np.prod(earlier.size)
     clocks = {clock for clock, _ in earlier.moments} & {clock for clock, _ in later.moments}
     return transform, Framing(
-        same_view=bool(np.abs(transform @ corners - corners).max() < _SWAY),
+        same_view=bool(np.abs(transform @ corners - corners).max() < SWAY),
         same_size=earlier.size == later.size,
         same_scale=bool(abs(area - 1) < 2 * _SAME_SCALE),
         scale=float(np.sqrt(abs(area))),
@@ -147,8 +148,7 @@ def _likeness(a: np.ndarray, b: np.ndarray) -> float:
 
 
 def _has_subject(a: np.ndarray, b: np.ndarray) -> bool:
-    middle = tuple(slice(side // 3, side - side // 3) for side in a.shape)
-    return bool((a[middle] * b[middle] > _CLEAR_DETAIL**2).mean() > _SUBJECT_DETAIL)
+    return bool((middle_ninth(a) * middle_ninth(b) > _CLEAR_DETAIL**2).mean() > _SUBJECT_DETAIL)
 
 
 def _evenly_weighted(levels: np.ndarray) -> np.ndarray:

@@ -7,6 +7,9 @@ from weakref import WeakKeyDictionary
 import cv2
 import numpy as np
 
+from pipeline.dedupe.comparison import SWAY
+from pipeline.dedupe.levels import brightest, middle_ninth
+
 _BACKGROUND_SIDE, _BACKGROUND_BLUR = 96, 25  # Anything up to a sixth of the frame stands out.
 _LEAST_CONTRAST = 0.14  # As a share of the background's level.
 _PLAIN_CONTRAST, _PLAIN_SHARE = 0.05, 0.6
@@ -16,7 +19,6 @@ _OTHER_LEVELS, _SUBJECT_SHARE = 30, 0.3
 _LEAST_AREA = 12  # Pixels.
 _MOST_THINGS = 200
 _LONGEST_THING = 0.5  # As a share of the frame. Longer ones are its edges, bars and shadows.
-_SWAY = 0.05  # How far a fixed camera may move, as a share of its frame.
 _SLACK = 3  # Pixels by which a thing may lie off, once the frames are aligned.
 # How much of a thing's weight may differ where it is, and remain where it is gone.
 _MOST_UNEXPLAINED, _MOST_LEFT = 0.1, 0.15
@@ -51,8 +53,7 @@ class Scene:
         difference = cv2.subtract(soft, behind, dtype=cv2.CV_32F)
         # For each colour, relative to the background, so that the light may change.
         self.contrast = cv2.divide(difference, cv2.merge([level] * 3))
-        red, green, blue = cv2.split(np.abs(self.contrast))
-        self.strength = cv2.max(cv2.max(red, green), blue)
+        self.strength = brightest(np.abs(self.contrast))
 
     @cached_property
     def is_plain(self) -> bool:
@@ -77,7 +78,7 @@ class Scene:
 
     def has_in_its_rim(self, thing: Thing) -> bool:
         sides = zip(thing.box, self.strength.shape, strict=True)
-        return any(min(own.stop, side - own.start) < _SWAY * side for own, side in sides)
+        return any(min(own.stop, side - own.start) < SWAY * side for own, side in sides)
 
     def has_view_of(self, other: "Scene") -> bool:
         """Both are sheets on which the light falls alike, or they have much the same detail."""
@@ -92,8 +93,8 @@ class Scene:
 
     def has_another_subject_than(self, other: "Scene") -> bool:
         """Much of the middle differs, as between two specimens above one caption."""
-        middle = tuple(slice(side // 3, side - side // 3) for side in self.strength.shape)
-        differences = cv2.absdiff(self.pixels[middle], other.pixels_on(self)[middle]).max(axis=2)
+        own, its = middle_ninth(self.pixels), middle_ninth(other.pixels_on(self))
+        differences = brightest(cv2.absdiff(own, its))
         return bool((differences > _OTHER_LEVELS).mean() > _SUBJECT_SHARE)
 
     def pixels_on(self, other: "Scene") -> np.ndarray:
@@ -111,7 +112,7 @@ class Scene:
         if other not in self._shifts:
             a, b = (cv2.pyrDown(scene.strength.clip(max=0.3)) for scene in (self, other))
             (x, y), _ = cv2.phaseCorrelate(a, b)
-            is_sway = max(abs(x), abs(y)) < _SWAY * max(a.shape)
+            is_sway = max(abs(x), abs(y)) < SWAY * max(a.shape)
             x, y = (round(2 * x), round(2 * y)) if is_sway else (0, 0)
             self._shifts[other], other._shifts[self] = (x, y), (-x, -y)
         return self._shifts[other]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from pipeline.dataset.key_parts import folders_of
 from pipeline.dedupe.jobs import CROWD
 from pipeline.dedupe.library import Library
 from pipeline.dedupe.staying import Question
@@ -35,9 +36,7 @@ class Series:
         frames = frames.assign(rank=library.photos.index.get_indexer(frames.id), shape=shape)
         view = frames.groupby(["clock", "shape"], sort=False).ngroup()
         # Cameras that nothing tells apart have folders of their own.
-        self._frames = frames.assign(
-            view=view, folder=frames.key.str.replace(r"[^/]*$", "", regex=True)
-        )
+        self._frames = frames.assign(view=view, folder=folders_of(frames.key))
         ranks = frames["rank"].tolist()
         self._visits = dict(zip(ranks, frames.visit.tolist(), strict=True))
         self._by_day = set(frames["rank"][frames.by_day].tolist())

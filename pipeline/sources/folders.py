@@ -35,8 +35,8 @@ def read_folders(
     loose = in_archive.pop(None, [])
 
     # A name that is a plain label somewhere settles the places where it is unsure.
-    plain = [reader.read(paths[folder]).label for folder in loose]
-    if len({paths[folder][:1] for folder in loose}) > 1 or not loose:
+    if len({paths[folder][:1] for folder in loose}) > 1:
+        plain = [reader.read(paths[folder]).label for folder in loose]
         reader.known |= {class_key(label) for label in plain if label}
     readings = reader.read_together({f: paths[f] for f in loose}, top=0, is_archive=False)
     for archive, own in in_archive.items():

@@ -21,10 +21,8 @@ def fit_model(fitting: Fitting) -> Fpnt:
     if fitting.params.processes == 1:
         run_epochs(fitting, model)
     else:
-        if not fitting.params.fine_tune:
-            cached_features(
-                fitting.workspace, model.backbone, fitting.val
-            )  # Once, not in each process.
+        if not fitting.params.fine_tune:  # Once, not in each process.
+            cached_features(fitting.workspace, model.backbone, fitting.val)
         run_epochs_in_processes(fitting)
     model.trained_part().load_state_dict(Checkpoint.load(fitting).best_weights)
 

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from pipeline.dataset.key_parts import folders_of, names_of
 from pipeline.sources.capture.stamps import read_stamps
 
 # Unset clocks start at 1970 or 2000. The slack covers every time zone.
@@ -64,9 +65,7 @@ def moments(files: pd.DataFrame) -> pd.DataFrame:
     Two photos that one such clock gives different moments are no copies.
     """
     # A tracker saves several crops a second. Without a camera, EXIF's may be the time of an edit.
-    named = files.name_time.astype("str").mask(
-        files.track.notna(), files.key.str.replace(r"^.*/", "", regex=True)
-    )
+    named = files.name_time.astype("str").mask(files.track.notna(), names_of(files.key))
     kinds = {
         "table": (files.device, files.table_time.astype("str")),
         "exif": (files.camera, files.exif_time.astype("str")),
@@ -90,7 +89,7 @@ def _tracks(files: pd.DataFrame) -> pd.Series:
     """Trackers count from 1 in every run, so a number holds only until its device pauses."""
     crops = files.key[files.key.str.contains("_crop.", regex=False)].str.extract(_TRACKED_CROP)
     by_name = (crops.run.fillna("") + "#" + crops.number).reindex(files.index)
-    folder = files.key.str.replace(r"[^/]*$", "", regex=True)
+    folder = folders_of(files.key)
     # Without a device and a time, only its folder tells one run's number from another's.
     place = folder.mask(files.device.notna() & files.time.notna(), "")
     tracked = files.assign(track=(place + "#" + files.table_track).fillna(by_name).astype("str"))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import datetime
+from functools import cache
 
 from dateutil import parser
 
@@ -23,11 +24,12 @@ def read_times(rows: Sequence[Row]) -> list[str]:
     """In ISO 8601. A column has one order of day, month and year, so one row can settle it."""
     texts = [_text(row) for row in rows]
     readings, faults = {}, []
+    parse = cache(_parse)  # Most texts come out the same in every order, and parsing is slow.
     for order in (_DAY_FIRST, _MONTH_FIRST, _YEAR_FIRST):
         times = []
         for row, text in zip(rows, texts, strict=True):
             try:
-                times.append(_time(text, order).isoformat() if text else "")
+                times.append(parse(_spelt_out(text, order)).isoformat() if text else "")
             except (ValueError, OverflowError):
                 faults.append((row.number, text))
                 break
@@ -58,12 +60,16 @@ def _is_time_of_day(text: str) -> bool:
     return bool(re.fullmatch(r"\d\d?(:\d\d.*|[-.]\d\d([-.]\d\d)?)", text))
 
 
-def _time(text: str, order: str) -> datetime:
-    """The time on the device's own clock, like the times in EXIF and in names."""
+def _spelt_out(text: str, order: str) -> str:
+    """In a form that dateutil can read only one way."""
     text = re.sub(r"^(\d{4})[:_](\d\d)[:_]", r"\1-\2-", text)  # As EXIF writes it.
     if date := _SHORT_DATE.match(text):
         text = f"{_iso_date(date, order)}{text[date.end() :]}"
-    text = _ODD_TIME.sub(lambda time: f"{time[1]}:{time[2]}:{time[3] or 0}", text, count=1)
+    return _ODD_TIME.sub(lambda time: f"{time[1]}:{time[2]}:{time[3] or 0}", text, count=1)
+
+
+def _parse(text: str) -> datetime:
+    """The time on the device's own clock, like the times in EXIF and in names."""
     # dateutil fills in what a text lacks, so a missing date would otherwise pass as today's.
     time = parser.parse(text.replace("_", " "), default=datetime.min, ignoretz=True)
     if time.year < 1900:

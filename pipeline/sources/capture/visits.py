@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from pipeline.dataset.key_parts import folders_of
 from pipeline.sources.capture.clocks import TIMES, is_believable
 
 _LONGEST_NIGHT = pd.Timedelta(hours=18)
@@ -40,8 +41,7 @@ def visit_pairs(frames: pd.DataFrame, gap_minutes: float) -> pd.DataFrame:
     pairs = [joined(frames.id, frames.visit)]
     for name in TIMES:
         other = frames[is_believable(frames[name], frames.seen)].sort_values(["clock", name])
-        pause = other[name].diff() > pd.Timedelta(minutes=gap_minutes)
-        run = (pause | _changes(other.clock)).cumsum()
+        run = _runs(other[name], _changes(other.clock), [pd.Timedelta(minutes=gap_minutes)])
         # An endless run would be cut in other places than by `time`, and so never be cut at all.
         ends = ~_is_endless(other[name], run)
         pairs.append(joined(other.id[ends], run[ends]))
@@ -91,7 +91,7 @@ def _boots(frames: pd.DataFrame) -> pd.Series:
     boots = pd.Series(0, frames.index)
     for _, own in frames[frames.wrong_clock].groupby("clock"):
         boot, first, last = 0, own.time.max(), own.time.min()
-        for _, batch in own.groupby(["seen", own.key.str.replace(r"[^/]*$", "", regex=True)]):
+        for _, batch in own.groupby(["seen", folders_of(own.key)]):
             start, end = batch.time.min(), batch.time.max()
             overlap = min(end, last) - max(start, first)
             if end - start > _LONGEST_BURST and overlap * 2 >= end - start:
