@@ -2,6 +2,7 @@
 
 MAX_PIXELS = 250 * 10**6
 MAX_FILE_BYTES = 200 * 10**6
+MAX_FRAME_BOXES = 20_000
 MAX_ARCHIVE_BYTES = 50 * 10**9
 MAX_ARCHIVE_FILES = 1_000_000
 # Photos hardly compress, so an archive that grows this much holds something else.

@@ -1,16 +1,23 @@
 """From tables to the manifest. Given its own result as `earlier`, it gives that result again."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 
 import pandas as pd
 
+from pipeline.assemble.crops import (
+    counted_boxes,
+    crop_files,
+    final_boxes,
+    repeated_crops,
+    with_faults,
+)
 from pipeline.assemble.groups import group_photos
 from pipeline.assemble.labels import class_names, pooled_labels
-from pipeline.assemble.splits import bound_splits, given_splits, release_classes
+from pipeline.assemble.splits import bound_splits, given_splits, release_with_frames
 from pipeline.dataset.copies import choose_copies
-from pipeline.dataset.decisions import Decision, Settled, settle
+from pipeline.dataset.decisions import Decision, Settled, set_apart, settle
 from pipeline.dataset.manifest import (
     MANIFEST,
     UNCLEAR,
@@ -19,10 +26,12 @@ from pipeline.dataset.manifest import (
     one_row_a_photo,
     released_classes,
 )
-from pipeline.dataset.taxonomy import Taxonomy, closest_class
+from pipeline.dataset.taxonomy import Taxonomy, class_key, closest_class
 from pipeline.params import DatasetParams
 from pipeline.photos import flags
+from pipeline.photos.boxes import Box
 from pipeline.sources.capture.visits import joined, timed_frames, visit_pairs
+from pipeline.store.boxed import Boxed
 from pipeline.store.records import Kind
 
 _PIXEL_COLUMNS = ["original_width", "original_height", "width", "height", "checksum"]
@@ -38,6 +47,8 @@ class Evidence:
     decisions: Sequence[Decision]
     earlier: pd.DataFrame  # The last manifest that passed the gate.
     rules_have_changed: bool = False  # Since it did.
+    boxed: Boxed = field(default_factory=Boxed)
+    crops: pd.DataFrame = field(default_factory=pd.DataFrame)  # See `Store.crops`.
 
 
 def build_manifest(evidence: Evidence, params: DatasetParams) -> pd.DataFrame:
@@ -45,9 +56,6 @@ def build_manifest(evidence: Evidence, params: DatasetParams) -> pd.DataFrame:
     earlier = one_row_a_photo(evidence.earlier)
     photos, links = evidence.photos, evidence.links
     links = links[links.a.isin(photos.index) & links.b.isin(photos.index)]
-    photos = photos.assign(
-        unusable=pd.Series(flags.rejections(photos), dtype="str"), earlier_split=earlier.split
-    )
 
     copy_of = choose_copies(photos, links, evidence.decisions, earlier)
     photos["copy_of"] = pd.Series(copy_of, dtype="str")
@@ -56,19 +64,65 @@ def build_manifest(evidence: Evidence, params: DatasetParams) -> pd.DataFrame:
     photos["group"] = group_photos(photos.index, pd.concat([links, *_relatives(files, params)]))
 
     photos = photos.join(given_splits(files))
+    photos["is_frame"] = photos.kept.isin(files.kept[files.is_frame])
+
+    boxes = counted_boxes(evidence.boxed, photos)
+    files, photos = _with_crops(files, photos, boxes, evidence, earlier)
+    copy_of = photos.copy_of.dropna().to_dict()
+    photos = photos.assign(
+        unusable=_unusable(photos),
+        earlier_split=earlier.split,
+        is_boxed=photos.index.isin(photos.kept[list(boxes)]),
+    )
 
     own_labels = files.labels.set_axis(files.id).sort_index()
     settled = settle(evidence.decisions, copy_of, lambda id_: chain(*own_labels.loc[id_:id_]))
     spellings = chain(chain.from_iterable(files.labels), settled.labels.values())
+    uncut = (box.label for own in boxes.values() for box in own if box.label)
     names = class_names(
-        spellings, evidence.taxonomy, earlier.label.value_counts(ascending=True).index
+        chain(spellings, uncut), evidence.taxonomy, earlier.label.value_counts(ascending=True).index
     )
     photos = _labelled(photos, files, settled, names)
     photos = _with_statuses(photos, settled, evidence, params)
 
-    rows = _photo_rows(files, photos, names)
-    manifest = pd.concat([rows, _other_rows(evidence.files.drop(files.index))]).sort_index()
-    return manifest.reindex(columns=MANIFEST.names)
+    rows = _photo_rows(files, photos.assign(boxes=final_boxes(boxes, photos, names)), names)
+    others = with_faults(evidence.files[evidence.files.kind != Kind.PHOTO], evidence.boxed)
+    return pd.concat([rows, _other_rows(others)]).sort_index().reindex(columns=MANIFEST.names)
+
+
+def _with_crops(
+    files: pd.DataFrame,
+    photos: pd.DataFrame,
+    boxes: dict[str, list[Box]],
+    evidence: Evidence,
+    earlier: pd.DataFrame,
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    photos = photos.assign(crop_of=pd.Series(dtype="str"))
+    cut = crop_files(files, boxes, evidence.boxed, evidence.crops.index)
+    if cut.empty:
+        return files, photos
+    frames = photos.loc[photos.kept[cut.crop_of], ["group", "given", "may_fill"]].set_axis(cut.id)
+    crops = evidence.crops.loc[cut.id].assign(
+        **frames, crop_of=cut.crop_of.to_numpy(), is_frame=False
+    )
+
+    seen = files[files.is_first & files.id.isin(boxes)].sort_values(["time", "key"])
+    shape = photos.loc[seen.id, ["group", "original_width", "original_height"]]
+    seen = seen.assign(view=list(zip(seen.device.fillna(""), *shape.to_numpy().T, strict=True)))
+    classes = [class_key(evidence.taxonomy.taxon(label).name) for (label,) in cut.labels]
+    stays = {*earlier.index[earlier.split.notna()], *set_apart(evidence.decisions)}
+    repeats = repeated_crops(seen, boxes, crops.assign(label=classes), stays)
+    crops["copy_of"] = pd.Series(repeats, dtype="str")
+    crops["kept"] = crops.copy_of.fillna(crops.index.to_series())
+    cut = cut.assign(kept=cut.id.map(crops.kept)).drop(columns="crop_of")
+    cut.index += len(evidence.files)
+    return pd.concat([files, cut]), pd.concat([photos, crops])
+
+
+def _unusable(photos: pd.DataFrame) -> pd.Series:
+    """An empty sheet is a frame with no insects, and a small insect makes a small crop."""
+    whole, is_crop = photos[~photos.is_frame], photos.crop_of.notna()
+    return pd.Series(flags.rejections(whole, may_be_tiny=photos.index[is_crop]), dtype="str")
 
 
 def _first_files(files: pd.DataFrame, earlier: pd.DataFrame) -> pd.Series:
@@ -97,7 +151,7 @@ def _labelled(
         if len(labels) > 1
     }
     return photos.assign(
-        label=photos.kept.map(agreed).astype("str"),
+        label=photos.kept.map(agreed).astype("str").mask(photos.is_frame),
         conflict=pd.Series(conflicts, dtype="str"),
         decided=photos.kept.isin(settled.decided),
         doubt=files.doubt[files.is_present].groupby(files.kept).first(),
@@ -125,20 +179,35 @@ def _with_statuses(
     outranked = own.notna() & (own != bound)
     no_label = photos.doubt.fillna("no folder, table or curator labels it")
 
-    set_aside(Status.COPY, photos.copy_of.notna(), "the same photograph as a kept one")
+    with_frame = photos.crop_of.map(photos.kept).map(rejected_by).astype("str")
+    is_copy, retired = photos.copy_of.notna(), "its group turned out to have photos in " + bound
+
+    set_aside(
+        Status.COPY,
+        is_copy & photos.crop_of.notna(),
+        "the same insect, in the same place, as a kept crop",
+    )
+    set_aside(Status.COPY, is_copy, "the same photograph as a kept one")
     set_aside(Status.REJECTED, rejected_by.notna(), "rejected by " + rejected_by)
+    set_aside(Status.REJECTED, with_frame.notna(), "its frame was rejected by " + with_frame)
     set_aside(Status.REJECTED, unusable, photos.unusable)
+    set_aside(Status.RETIRED, photos.is_boxed & photos.is_frame & outranked, retired)
+    set_aside(Status.FRAME, photos.is_frame & photos.is_boxed, "it has boxes, for the finder")
+    set_aside(Status.FRAME, photos.is_frame, "it has no boxes")
     set_aside(Status.CONFLICT, photos.conflict.notna(), photos.doubt.fillna(photos.conflict))
     set_aside(Status.UNLABELLED, photos.label.isna(), no_label)
     set_aside(Status.IGNORED, inactive, "its class is inactive in taxonomy.csv")
-    set_aside(Status.RETIRED, outranked, "its group turned out to have photos in " + bound)
+    set_aside(Status.RETIRED, outranked, retired)
 
     usable = photos.assign(bound=bound)[status.isna()]
     released = released_classes(evidence.earlier, evidence.taxonomy)
     if evidence.rules_have_changed:  # Nobody is to blame for a class that is now too small.
         counts = usable.label.value_counts()
         released &= set(counts.index[counts >= params.min_per_class])
-    splits, waiting = release_classes(usable, released, params.min_per_class)
+    frames = photos.assign(bound=bound)[photos.is_boxed & (status == Status.FRAME)]
+    # A close-up and its crop are one insect.
+    usable["counts"] = ~usable.index.isin(photos.kept[usable.crop_of.dropna()])
+    splits, waiting = release_with_frames(usable, frames, released, params.min_per_class)
     largest = usable.label.value_counts().sort_index().nlargest(_CLASSES_TO_SUGGEST).index.tolist()
     for label in waiting:
         if close := closest_class(label, largest):
@@ -152,12 +221,23 @@ def _with_statuses(
 
 
 def _photo_rows(files: pd.DataFrame, photos: pd.DataFrame, names: dict[str, str]) -> pd.DataFrame:
-    columns = ["status", "reason", "copy_of", "group", "label", "split", "decided", *_PIXEL_COLUMNS]
+    columns = [
+        "status",
+        "reason",
+        "copy_of",
+        "group",
+        "label",
+        "split",
+        "decided",
+        "crop_of",
+        "boxes",
+    ]
+    columns += _PIXEL_COLUMNS
     rows = files.drop(columns="reason").join(photos[columns], on="id")
     again = ~rows.is_first & rows.copy_of.isna()
     rows.loc[again, ["status", "reason"]] = Status.COPY.value, "the same bytes as a kept file"
     rows.loc[again, "copy_of"] = rows.id[again]
-    rows.loc[~rows.is_first, "split"] = None
+    rows.loc[~rows.is_first, ["split", "boxes"]] = None
     given = {labels: {names[x] for x in labels} for labels in set(files.labels)}
     raised = flags.faults(photos).loc[files.id].set_axis(files.index)
     is_unclear = rows.reason == files.id.map(photos.doubt)

@@ -38,14 +38,34 @@ def bound_splits(photos: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     return photos.group.map(earliest_split(own, photos.group)).astype("str"), own
 
 
+def release_with_frames(
+    usable: pd.DataFrame, frames: pd.DataFrame, released: Collection[str], minimum: int
+) -> tuple[pd.Series, dict[str, str]]:
+    """As `release_classes`, with splits for the boxed `frames` too. Classes choose first."""
+    splits, waiting = release_classes(usable, released, minimum)
+    if frames.empty:
+        return splits, waiting
+    taken = splits.groupby(usable.group).first()
+    frames = frames.assign(
+        label="frame", bound=frames.bound.fillna(frames.group.map(taken).astype("str"))
+    )
+    if assigned := assign_splits(frames):  # Which may be what a waiting class lacked.
+        bound = usable.bound.fillna(usable.group.map(taken.to_dict() | assigned).astype("str"))
+        ready = {*released, *usable.label[splits.index]}
+        splits, waiting = release_classes(usable.assign(bound=bound), ready, minimum)
+    return pd.concat(
+        [splits, frames.bound.fillna(frames.group.map(assigned).astype("str"))]
+    ), waiting
+
+
 def release_classes(
     usable: pd.DataFrame, released: Collection[str], minimum: int
 ) -> tuple[pd.Series, dict[str, str]]:
     """The split of each photo of a class that is ready, and why each other class waits.
 
-    `usable` has `label`, `group`, `bound` and `may_fill`.
+    `usable` has `label`, `group`, `bound` and `may_fill`, and whether a photo `counts`.
     """
-    counts = usable.label.value_counts().to_dict()
+    counts = usable.counts.groupby(usable.label).sum().to_dict()
     waiting = {
         label: f"{count}/{minimum}"
         for label, count in counts.items()

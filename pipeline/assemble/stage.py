@@ -11,6 +11,7 @@ from pipeline.dataset.taxonomy import Taxonomy
 from pipeline.formats import parquet
 from pipeline.params import DatasetParams
 from pipeline.progress import log
+from pipeline.store.boxed import Boxed, read_boxes
 from pipeline.store.files import describe_files, describe_photos
 from pipeline.store.index import Store
 from pipeline.workspace.outputs import verify_output
@@ -24,19 +25,21 @@ def run(workspace: Workspace) -> None:
     log.info("assemble: %s files: %s", f"{len(manifest):,}", summary)
 
 
-def assemble(workspace: Workspace, params: DatasetParams) -> pd.DataFrame:
+def assemble(workspace: Workspace, params: DatasetParams, with_boxes: bool = True) -> pd.DataFrame:
     for folder in (workspace.store, workspace.links, workspace.gate):
         verify_output(workspace, folder)
     store, taxonomy = Store(workspace.store), Taxonomy.load(workspace.taxonomy)
-    files = describe_files(store, taxonomy)
+    files, decisions = describe_files(store, taxonomy), read_decisions(workspace)
     evidence = Evidence(
         files=files,
         photos=describe_photos(store, files),
         links=read_links(workspace.links),
         taxonomy=taxonomy,
-        decisions=read_decisions(workspace),
+        decisions=decisions,
         earlier=last_passed(workspace),
         rules_have_changed=GateResult.rules_have_changed(workspace),
+        boxed=read_boxes(store, files, decisions, taxonomy) if with_boxes else Boxed(),
+        crops=store.crops,
     )
     data = parquet.to_bytes(build_manifest(evidence, params), MANIFEST)
     manifest = read_manifest(data)

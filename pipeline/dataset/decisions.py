@@ -14,6 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from pipeline.dataset.taxonomy import class_key
 from pipeline.errors import PestlineError
+from pipeline.photos.boxes import Box
 from pipeline.workspace.lock import file_lock
 from pipeline.workspace.paths import Workspace
 
@@ -24,21 +25,25 @@ class Action(StrEnum):
     REJECT = "reject"
     RESTORE = "restore"
     NOT_A_COPY = "not_a_copy"
+    BOXES = "boxes"  # These are a frame's boxes now.
+    CONFIRM_BOXES = "confirm_boxes"  # The same, and they are all there are.
     UNDO = "undo"  # Takes back the latest decision that still stands on the same photo.
 
 
 LABELLING = (Action.RELABEL, Action.CONFIRM)
+BOXING = (Action.BOXES, Action.CONFIRM_BOXES)
 
 
 class Decision(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    format: Literal[1, 2] = 2
+    format: Literal[1, 2, 3] = 3
     id: str
     action: Action
     label: str | None = None  # For relabel and confirm.
     # For confirm, since format 2: the classes that were merged into `label` at the time.
     synonyms: tuple[str, ...] = ()
+    boxes: tuple[Box, ...] | None = None  # For the actions on boxes, since format 3.
     earlier: str | None = None  # The label or status that it replaced.
     who: str
     when: datetime = Field(default_factory=lambda: datetime.now(UTC))
@@ -48,6 +53,8 @@ class Decision(BaseModel):
     def _has_its_label(self) -> Self:
         if self.action in LABELLING and not self.label:
             raise ValueError(f"{self.action} needs a label")
+        if self.action in BOXING and self.boxes is None:
+            raise ValueError(f"{self.action} needs boxes")
         return self
 
 
@@ -134,6 +141,11 @@ def settle(
             settled.rejected_by.pop(photo, None)
             settled.restored.add(photo)
     return settled
+
+
+def decided_boxes(decisions: Sequence[Decision]) -> dict[str, list[Box]]:
+    """By frame. They take the place of any annotation's."""
+    return {d.id: list(d.boxes or ()) for d in standing(decisions) if d.action in BOXING}
 
 
 def set_apart(decisions: Sequence[Decision]) -> set[str]:

@@ -16,6 +16,7 @@ from pipeline.workspace.paths import Workspace
 
 class Status(StrEnum):
     INCLUDED = "included"
+    FRAME = "frame"
     COPY = "copy"
     CONFLICT = "conflict"
     UNLABELLED = "unlabelled"
@@ -31,7 +32,7 @@ SPLITS = ("train", "val", "test")
 UNCLEAR, UNFETCHED = "unclear", "unfetched"
 
 MANIFEST = parquet.schema(
-    1,
+    2,
     source=pa.string(),
     key=pa.string(),
     id=pa.string(),
@@ -53,6 +54,9 @@ MANIFEST = parquet.schema(
     width=pa.int32(),
     height=pa.int32(),
     checksum=pa.int64(),  # CRC-32 of the stored JPEG, so that a manifest also fixes the pixels.
+    # Since format 2.
+    crop_of=pa.string(),  # The id of the photo that it was cut from.
+    boxes=pa.string(),  # JSON: left, top, right, bottom and label of each.
 )
 
 

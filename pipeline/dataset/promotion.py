@@ -6,7 +6,10 @@ from pipeline.formats.json_file import JsonFile
 
 
 class HeadToHead(BaseModel):
-    """Top-1 on the classes that both models know. `low` and `high` bound the candidate's gain."""
+    """Top-1 on the classes that both models know, or two finders' AP50.
+
+    `low` and `high` bound the candidate's gain.
+    """
 
     photos: int
     classes: int
@@ -22,6 +25,10 @@ class Promotion(JsonFile):
     promoted: bool
     reason: str
     comparison: HeadToHead | None = None
+    between: str | None = None  # The ids of two finders, so that they are compared only once.
+
+    def __str__(self) -> str:
+        return f"{'promoted' if self.promoted else 'not promoted'}. {self.reason}"
 
     @property
     def is_refusal(self) -> bool:

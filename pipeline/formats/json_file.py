@@ -8,6 +8,8 @@ from pydantic import BaseModel, ValidationError
 
 from pipeline.errors import PestlineError
 
+NOTHING = b"{}\n"  # DVC requires every output of a stage, also of one that has nothing to say.
+
 
 class JsonFile(BaseModel):
     """A subclass is one file's schema, for its writer and its readers alike."""
@@ -16,9 +18,10 @@ class JsonFile(BaseModel):
 
     @classmethod
     def find(cls, path: Path) -> Self | None:
-        """None if there is no such file."""
+        """None if there is no such file, or it says nothing."""
         try:
-            return cls.model_validate_json(path.read_bytes())
+            data = path.read_bytes()
+            return None if data == NOTHING else cls.model_validate_json(data)
         except FileNotFoundError:
             return None
         except ValidationError as error:

@@ -15,7 +15,7 @@ from pipeline.photos.measures import measure
 from pipeline.photos.pixels import encode, preview
 from pipeline.photos.stored import StoredPhoto
 from pipeline.sources import ip102
-from pipeline.sources.annotations import may_be_annotation, read_annotation
+from pipeline.sources.boxes.annotations import may_be_annotation, read_annotation
 from pipeline.sources.claims import NotALabelTableError
 from pipeline.sources.entries import ChangedError, DeniedError, Entry, Location, UnavailableError
 from pipeline.sources.label_tables import is_label_table, read_label_table
@@ -24,6 +24,7 @@ from pipeline.sources.params import Source
 from pipeline.store.records import FileRecord, Kind, PhotoFacts
 
 _FETCHING_THREADS = 16
+_TABLE_VERSION = 2  # Raising it has tables read again, and spares the photos.
 # A file with another ending that is no photo is not a damaged photo, but something else.
 _PHOTO_ENDINGS = (
     ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp",
@@ -79,11 +80,13 @@ class Reader:
 
     @cached_property
     def _table_recipe(self) -> str:
-        return json.dumps([self.version, self.source.kind, self.source.columns], sort_keys=True)
+        return json.dumps(
+            [self.version, _TABLE_VERSION, self.source.kind, self.source.columns], sort_keys=True
+        )
 
     def _is_table(self, key: str) -> bool:
         if self.source.kind == "ip102":
-            return ip102.is_ip102_table(key)
+            return ip102.is_ip102_table(key) or key.lower().endswith(".xml")
         return is_label_table(key) or may_be_annotation(key)
 
     def _fetch(self, item: Item) -> Fetched | FileRecord | None:
@@ -130,7 +133,7 @@ class Reader:
 
     def _table(self, file: Fetched) -> FileRecord:
         try:
-            if self.source.kind == "ip102":
+            if self.source.kind == "ip102" and ip102.is_ip102_table(file.entry.key):
                 claims = ip102.read_ip102_table(file.entry.key, file.data)
             elif is_label_table(file.entry.key):
                 claims = read_label_table(file.data, {**self.source.columns})  # type: ignore[dict-item]
@@ -139,8 +142,13 @@ class Reader:
         except NotALabelTableError as error:
             return self.record(file.entry, Kind.IGNORED, str(error))
         except TableError as error:
-            return self.record(file.entry, Kind.UNREADABLE, f"label table not used: {error}")
-        return replace(self.record(file.entry, Kind.TABLE), data=json.dumps(claims).encode())
+            what = "label table" if is_label_table(file.entry.key) else "annotation"
+            return self.record(file.entry, Kind.UNREADABLE, f"{what} not used: {error}")
+        return replace(
+            self.record(file.entry, Kind.TABLE),
+            data=json.dumps(claims).encode(),
+            has_boxes=any(claim.boxes is not None for claim in claims),
+        )
 
 
 def photo_recipe(params: IngestParams, version: int) -> str:

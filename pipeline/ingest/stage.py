@@ -6,6 +6,7 @@ from functools import partial
 from itertools import chain
 
 from pipeline.errors import PestlineError
+from pipeline.ingest.crops import cut_crops
 from pipeline.ingest.plan import Plan
 from pipeline.ingest.reader import Item, Reader, photo_recipe, read_batch
 from pipeline.ingest.redo import outdated, redo_from_pixels
@@ -27,12 +28,13 @@ from pipeline.workspace.stage_versions import stage_version
 def run(workspace: Workspace) -> None:
     sources, params = Sources.load(workspace).named, IngestParams.load(workspace)
     with Workers(WorkersParams.load(workspace)) as workers:
-        ingest(workspace, sources, params, workers)
+        writer = ingest(workspace, sources, params, workers)
+        cut_crops(workspace, params, photo_recipe(params, stage_version("ingest")), writer, workers)
 
 
 def ingest(
     workspace: Workspace, sources: dict[str, Source], params: IngestParams, workers: Workers
-) -> None:
+) -> StoreWriter:
     output, store = OutputWriter(workspace, workspace.store), Store(workspace.store)
     version = stage_version("ingest")
     # Every source is listed first, so that one that fails stops the run before any work.
@@ -51,7 +53,7 @@ def ingest(
 
     recipe = photo_recipe(params, version)
     if not outdated(store, recipe).empty:
-        redo_from_pixels(Store(workspace.store), params, recipe, writer, workers)
+        redo_from_pixels(writer.store(), params, recipe, writer, workers)
     writer.finish(sources)
     if waiting := read.pop(Kind.UNAVAILABLE, 0):
         log.warning("Warning: %s files could not be fetched, and are tried again.", f"{waiting:,}")
@@ -59,6 +61,7 @@ def ingest(
         "ingest: read %s new or changed files: %s photos, %s unreadable",
         *(f"{count:,}" for count in (read.total(), read[Kind.PHOTO], read[Kind.UNREADABLE])),
     )
+    return writer
 
 
 def _read_pending(

@@ -50,10 +50,11 @@ class DecodedPhoto:
     height: int
     taken: datetime | None
     camera: str | None  # Make and model. Never a serial number.
+    orientation: int  # EXIF's, by which the stored pixels were turned upright.
 
 
-def decode(data: bytes, size: int) -> DecodedPhoto:
-    """Decode once, and no larger than is needed for a long side of `size`."""
+def decode(data: bytes, size: int = MAX_PIXELS) -> DecodedPhoto:
+    """Decode once, and no larger than is needed for a long side of `size`, if given."""
     if not data:
         raise UnreadablePhotoError("the file is empty")
     if len(data) > MAX_FILE_BYTES:
@@ -108,7 +109,8 @@ def _decode(data: bytes, size: int) -> DecodedPhoto:
         if orientation >= 5:
             width, height = height, width
     shown.info = {}
-    return DecodedPhoto(shown, width, height, taken, camera)
+    turned_by = orientation if orientation in _UPRIGHT else 1
+    return DecodedPhoto(shown, width, height, taken, camera, turned_by)
 
 
 def _turn_to_full_size(tiff: Image.Image) -> None:

@@ -1,5 +1,7 @@
 """Judges the quality measures: a blank or tiny photo is rejected, and other faults are flagged."""
 
+from collections.abc import Collection
+
 import pandas as pd
 
 BLANK_SPREAD = 10
@@ -11,9 +13,9 @@ _OVEREXPOSED_BRIGHTNESS = 245
 _BLURRED_SHARPNESS = 0.32
 
 
-def rejections(photos: pd.DataFrame) -> dict[str, str]:
+def rejections(photos: pd.DataFrame, may_be_tiny: Collection[str] = ()) -> dict[str, str]:
     """The reason for each photo that shows nothing to learn from, by id."""
-    sides = photos[["original_width", "original_height"]]
+    sides = photos.loc[~photos.index.isin(may_be_tiny), ["original_width", "original_height"]]
     tiny = sides[(sides.max(axis=1) < _TINY_LONG_SIDE) | (sides.min(axis=1) < _TINY_SHORT_SIDE)]
     blank = dict.fromkeys(photos.index[photos.spread < BLANK_SPREAD], "blank")
     return blank | {

@@ -9,13 +9,14 @@ from PIL import Image
 
 from pipeline.params import IngestParams
 from pipeline.photos.decode import at_most, fitted
-from pipeline.photos.stored import Box
+from pipeline.photos.stored import Area
 
 _GREY = 128  # In all three planes.
+_WHOLE_QUALITY = 95
 _PREVIEW_SIDE = 256  # Averages sensor noise away, and keeps an insect of 1% of the width.
 
 
-def encode(image: Image.Image, params: IngestParams) -> tuple[bytes, tuple[int, int], Box]:
+def encode(image: Image.Image, params: IngestParams) -> tuple[bytes, tuple[int, int], Area]:
     """The JPEG, its size, and the box in it that is not padding. `image` is never shrunk.
 
     JPEG keeps colour at half size, so enlarging its own three planes is half the work of RGB.
@@ -39,6 +40,11 @@ def encode(image: Image.Image, params: IngestParams) -> tuple[bytes, tuple[int, 
     planes = placed(light, 1), placed(blue, 2), placed(red, 2)
     jpeg = simplejpeg.encode_jpeg_yuv_planes(*planes, quality=params.jpeg_quality)
     return jpeg, frame, (left, top, left + size[0], top + size[1])
+
+
+def encode_whole(image: Image.Image) -> bytes:
+    """A boxed frame, at full size. Its insects are small, so colour is kept at full size too."""
+    return simplejpeg.encode_jpeg(np.asarray(image), _WHOLE_QUALITY, colorsubsampling="444")
 
 
 def preview(image: Image.Image) -> Image.Image:

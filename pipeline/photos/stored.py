@@ -6,7 +6,7 @@ from math import ceil
 
 from PIL import Image
 
-Box = tuple[int, int, int, int]  # left, top, right, bottom
+Area = tuple[int, int, int, int]  # left, top, right, bottom
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,7 +14,7 @@ class StoredPhoto:
     """A stored JPEG, and the box in it that is not padding. It can be sent to a worker."""
 
     jpeg: bytes
-    box: Box
+    box: Area
 
     def content(self, at_least: int | None = None) -> Image.Image:
         """The RGB photo without padding.

@@ -8,16 +8,18 @@ from ruamel.yaml import YAML
 from pipeline.dataset.predictions import Predictions
 from pipeline.errors import PestlineError
 from pipeline.releases import dvc, git
-from pipeline.releases.release import MODEL_STAGES
+from pipeline.releases.lines import MODEL
+from pipeline.releases.upgrade import record_no_finder
 from pipeline.sources.params import Source
 from pipeline.workspace.paths import TEMPLATE, Workspace
+
+_SHIPPED = ("stages", "params", "versions", "taxonomy", "accepted", "rollback", "finder_rollback")
 
 
 def create_workspace(root: Path, sources: dict[str, Source], remote: str | None) -> Workspace:
     """The paths of local sources and of a local remote count from the current folder."""
     workspace, template = Workspace(root.resolve()), Workspace(TEMPLATE)
-    shipped = ("stages", "params", "versions", "taxonomy", "accepted", "rollback")
-    files = {getattr(workspace, name): getattr(template, name).read_bytes() for name in shipped}
+    files = {getattr(workspace, name): getattr(template, name).read_bytes() for name in _SHIPPED}
     files[workspace.dvc_config] = (TEMPLATE / "dvc-config").read_bytes()
     if root.is_file() or any(path.exists() for path in files):
         raise PestlineError(
@@ -39,6 +41,7 @@ def create_workspace(root: Path, sources: dict[str, Source], remote: str | None)
     if remote:
         dvc.add_remote(workspace, remote)
     _record_no_model(workspace)
+    record_no_finder(workspace)
     git.commit(workspace, "Start a pestline workspace")
     return workspace
 
@@ -49,7 +52,7 @@ def _record_no_model(workspace: Workspace) -> None:
     for folder in folders:
         folder.mkdir(parents=True)
     workspace.write(workspace.predictions, Predictions.empty().to_bytes())
-    dvc.record_outputs(workspace, MODEL_STAGES)
+    dvc.record_outputs(workspace, MODEL.stages)
     workspace.predictions.unlink()
     for folder in folders:
         folder.rmdir()
@@ -76,9 +79,10 @@ def _placed(source: Source, workspace: Workspace, remote: str | None) -> Source:
 def _with_sources(params: bytes, sources: dict[str, Source]) -> bytes:
     yaml, text = YAML(), io.BytesIO()
     yaml.width = 4096
-    shown = {"uploads": {"uri", "layout", "licence"}, "ip102": {"uri", "kind", "licence"}}
+    shown = {"uploads": {"layout"}, "frames": {"kind", "layout"}, "ip102": {"kind"}}
     section = {
-        name: source.model_dump(include=shown[source.kind]) for name, source in sources.items()
+        name: source.model_dump(include={"uri", "licence", *shown[source.kind]})
+        for name, source in sources.items()
     }
     yaml.dump({"sources": section}, text)
     # Spliced as text, which keeps the comments and spacing of the other sections.

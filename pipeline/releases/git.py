@@ -47,6 +47,7 @@ def _own_files(workspace: Workspace) -> list[str]:
         *(workspace.taxonomy, workspace.decisions, workspace.accepted, workspace.rollback),
         *(workspace.metrics, workspace.git_ignore, workspace.dvc_ignore, workspace.dvc_config),
         *(workspace.evaluation, workspace.promotion),
+        *(workspace.finder_rollback, workspace.finder_metrics, workspace.finder_promotion),
         workspace.dvc_config.with_name(".gitignore"),
     ]
     return [workspace.relative(path) for path in paths if path.exists()]

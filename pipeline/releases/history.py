@@ -1,8 +1,8 @@
-"""Releases: the tags `data-v1`, `model-v1`, ..., each with a few facts in its message."""
+"""Releases: tags such as `data-v1`, `model-v1` and `finder-v1`, with facts in their messages."""
 
 import re
 from datetime import datetime
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import BaseModel, ValidationError
 
@@ -10,18 +10,19 @@ from pipeline.errors import PestlineError
 from pipeline.releases.git import git
 from pipeline.workspace.paths import Workspace
 
-ReleaseKind = Literal["data", "model"]
+ReleaseKind = Literal["data", "model", "finder"]
 
 
 class Release(BaseModel):
     format: Literal[1] = 1
     tag: str
     made: datetime
-    hash: str  # Of the manifest, or of `models/current`, as in `dvc.lock`.
+    hash: str  # Of the manifest, or of the folder in `models/`, as in `dvc.lock`.
     classes: int
     photos: int | None = None  # Of a data set.
-    model: str | None = None  # Of a model: its id.
-    data: str | None = None  # Of a model: the newest data release when it was made.
+    frames: int | None = None
+    model: str | None = None  # Of a model or a finder: its id,
+    data: str | None = None  # and the newest data release when it was made.
     metrics: dict[str, float] = {}
 
     @property
@@ -31,7 +32,11 @@ class Release(BaseModel):
     @property
     def summary(self) -> str:
         if self.photos is not None:
-            return f"{self.photos:,} photos in {self.classes} classes"
+            frames = f", and {self.frames:,} frames" if self.frames else ""
+            return f"{self.photos:,} photos in {self.classes} classes{frames}"
+        if self.tag.startswith("finder"):
+            scored = "AP50 {ap50:.2f}, count error {count_error:.0%}"
+            return scored.format(**self.metrics) if self.metrics else "no test frame to score it on"
         return f"{self.classes} classes, top-1 {self.metrics['top1']:.1%}"
 
 
@@ -54,6 +59,10 @@ def releases(workspace: Workspace, kind: ReleaseKind) -> list[Release]:
     return sorted(found, key=lambda release: release.number)
 
 
+def all_releases(workspace: Workspace) -> list[Release]:
+    return [release for kind in get_args(ReleaseKind) for release in releases(workspace, kind)]
+
+
 def latest(workspace: Workspace, kind: ReleaseKind) -> Release | None:
     return next(reversed(releases(workspace, kind)), None)
 
@@ -63,7 +72,7 @@ def find_release(workspace: Workspace, name: str, kind: ReleaseKind = "data") ->
     if name == "newest" and (newest := latest(workspace, kind)):
         return newest
     tag = f"{kind}-v{name.removeprefix('v')}" if re.fullmatch(r"v?\d+", name) else name
-    for release in (*releases(workspace, "data"), *releases(workspace, "model")):
+    for release in all_releases(workspace):
         if release.tag == tag:
             return release
     raise PestlineError(f"There is no release {tag}: `pestline log` lists them.")

@@ -15,30 +15,33 @@ from pipeline.errors import PestlineError
 from pipeline.progress import log
 from pipeline.releases import dvc, git
 from pipeline.releases.history import Release, ReleaseKind, latest
+from pipeline.releases.lines import Line
 from pipeline.workspace.dvc_state import has_remote, locked_hash
 from pipeline.workspace.outputs import verify_output
 from pipeline.workspace.paths import Workspace
 
 DATA_STAGES = ["ingest", "dedupe", "assemble", "validate"]
-MODEL_STAGES = ["train", "evaluate", "promote"]
 
 
 def release_data(workspace: Workspace) -> Release | None:
     """The new release, if the data set has changed."""
-    from pipeline.dataset.manifest import included, manifest_hash, validated
+    from pipeline.dataset.manifest import Status, included, manifest_hash, validated
 
-    photos = included(validated(workspace))
-    facts = {"photos": len(photos), "classes": photos.label.nunique()}
+    manifest = validated(workspace)
+    photos, frames = included(manifest), int((manifest.status == Status.FRAME).sum())
+    facts = {"photos": len(photos), "classes": photos.label.nunique(), "frames": frames or None}
     return _release(workspace, "data", manifest_hash(workspace.manifest), DATA_STAGES, facts)
 
 
-def release_model(workspace: Workspace) -> Release | None:
-    """The new release, if the current model has changed."""
-    verify_output(workspace, workspace.current)
-    model = ModelSummary.find(workspace.current / RECORD)
-    hash_ = locked_hash(workspace, workspace.current)
+def release_trained(workspace: Workspace, line: Line) -> Release | None:
+    """The new release, if the current model or finder has changed."""
+    current = line.current(workspace)
+    verify_output(workspace, current)
+    model, hash_ = ModelSummary.find(current / RECORD), locked_hash(workspace, current)
     if model is None or hash_ is None:
-        raise PestlineError("No model has been promoted, so none is released: run `pestline run`.")
+        raise PestlineError(
+            f"No {line.kind} has been promoted, so none is released: run `pestline run`."
+        )
     data = latest(workspace, "data")
     facts = {
         "model": model.id,
@@ -46,7 +49,7 @@ def release_model(workspace: Workspace) -> Release | None:
         "metrics": model.metrics,
         "data": data and data.tag,
     }
-    return _release(workspace, "model", hash_, MODEL_STAGES, facts)
+    return _release(workspace, line.kind, hash_, line.stages, facts)
 
 
 def check_up_to_date(workspace: Workspace) -> None:

@@ -1,5 +1,6 @@
 """What a label table or an annotation file says of a photo. The store keeps these, as JSON."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -15,6 +16,12 @@ class Form(StrEnum):
     NAME = "name"  # The name of the class whose number is in `file`.
 
 
+class Units(StrEnum):
+    PIXELS = "pixels"
+    UPRIGHT_PIXELS = "upright pixels"  # From a tool that always turns a frame as its EXIF says.
+    SHARES = "shares"  # Of the frame's width and height.
+
+
 class Claim(NamedTuple):
     row: int
     file: str
@@ -24,6 +31,10 @@ class Claim(NamedTuple):
     track: str = ""
     split: str = ""
     form: str = Form.ROW
+    # Left, top, right and bottom of each box with this label. If empty, the file has no insects.
+    boxes: Sequence[Sequence[float]] | None = None
+    units: str = Units.PIXELS
+    size: Sequence[float] | None = None  # The width and height that it states.
 
 
 class NotALabelTableError(TableError):

@@ -8,7 +8,8 @@ from collections.abc import Mapping, Sequence
 from pipeline.dataset.taxonomy import spelling
 from pipeline.errors import PestlineError
 from pipeline.formats.spreadsheet import TableError, as_text
-from pipeline.sources.claims import Claim
+from pipeline.sources.claims import Claim, Form
+from pipeline.sources.tables import Table
 
 LICENCE = "IP102 (Wu, Zhan, Lai, Cheng and Yang, CVPR 2019): free for academic use only"
 CLASSES = "classes.txt"
@@ -16,7 +17,8 @@ LISTS = {"train.txt": "train", "val.txt": "val", "test.txt": "test"}
 
 
 def is_ip102_table(key: str) -> bool:
-    return key.rpartition("/")[2] in (CLASSES, *LISTS)
+    """The detection set has lists of the same names, without labels."""
+    return key.rpartition("/")[2] in (CLASSES, *LISTS) and "ImageSets/" not in key
 
 
 def read_ip102_table(key: str, data: bytes) -> list[Claim]:
@@ -54,6 +56,16 @@ def _classes(lines: list[tuple[int, str]]) -> list[Claim]:
         numbers[spelling(name)] = number
         claims.append(Claim(line_number, str(number - 1), name))
     return claims
+
+
+def detection_set(tables: Sequence[Table]) -> list[Table]:
+    """The annotations, and `classes.txt` as the list of their names, wherever it lies."""
+    annotations = [table for table in tables if not is_ip102_table(table.key)]
+    return annotations and annotations + [
+        table._replace(key=CLASSES, claims=[c._replace(form=Form.NAME) for c in table.claims])
+        for table in tables
+        if table.key.endswith(CLASSES)
+    ]
 
 
 def ip102_claims(

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from urllib.parse import unquote, urlsplit
 
+from pipeline.sources.layout import is_archive
 from pipeline.sources.words import Meaning, meaning, split_named
 
 _ENDING = re.compile(
@@ -87,6 +88,7 @@ def _scopes(folder: str) -> Iterator[str]:
     """The table's folder and, from one such as `labels/train`, those above it."""
     yield _folded(folder) + "/" if folder else ""
     above, name = posixpath.split(folder)
+    name = name.partition(".")[0] if is_archive(name) else name
     if folder and (meaning(name) == Meaning.HOLDER or _is_split_of_labels(above, name)):
         yield from _scopes(above)
 

@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 
 from pipeline.dataset.taxonomy import is_label
 from pipeline.formats.spreadsheet import NoHeaderError, Row, TableError, read_table
+from pipeline.sources.boxes.formats import EDGES, number, stated_size
 from pipeline.sources.capture.table_times import read_times
-from pipeline.sources.claims import GUESSES, Claim, NotALabelTableError
+from pipeline.sources.claims import GUESSES, Claim, Form, NotALabelTableError
 
 _HEADERS = {
     "file": ["file", "file name", "image", "image name", "image file", "photo", "image id", "key"],
@@ -32,6 +33,13 @@ _HEADERS = {
     "track": ["track", "track id"],
     "split": ["split", "subset"],
     "confidence": ["confidence", "conf", "probability"],
+    "xmin": ["xmin", "x1", "left"],
+    "ymin": ["ymin", "y1", "top"],
+    "xmax": ["xmax", "x2", "right"],
+    "ymax": ["ymax", "y2", "bottom"],
+    "width": ["image width", "width"],
+    "height": ["image height", "height"],
+    "score": ["score"],
 }
 _NAMING = ["label", "class", "binomial", "species", "genus", "family"]
 _NO_SPECIES = re.compile(r"spp?\.?", re.IGNORECASE)
@@ -49,7 +57,7 @@ def read_label_table(data: bytes, columns: Mapping[str, str]) -> list[Claim]:
     headers = _HEADERS | {field: [header] for field, header in columns.items()}
     naming = ["label"] if "label" in columns else _NAMING
     try:
-        rows = read_table(data, headers, [["file", "path"], naming])
+        rows = read_table(data, headers, [["file", "path"], [*naming, "xmin"]])
     except NoHeaderError as error:
         hint = f"{error}; if it is a label table, name its headers under `columns` in params.yaml"
         if {"file", "path", *naming}.isdisjoint(error.found):
@@ -64,7 +72,7 @@ def read_label_table(data: bytes, columns: Mapping[str, str]) -> list[Claim]:
         )
     rows = [row for row in rows if _file(row)]
     labels = [row.cells["label"] for row in rows] if "label" in columns else _labels(rows)
-    return [
+    claims = [
         Claim(
             row.number,
             _file(row),
@@ -76,6 +84,21 @@ def read_label_table(data: bytes, columns: Mapping[str, str]) -> list[Claim]:
         )
         for row, label, taken in zip(rows, labels, read_times(rows), strict=True)
     ]
+    if not all(any(row.cells[edge] for row in rows) for edge in EDGES):
+        return claims
+    return [_with_box(claim, row) for claim, row in zip(claims, rows, strict=True)]
+
+
+def _with_box(claim: Claim, row: Row) -> Claim:
+    """A row with neither a box nor a label says that its frame has no insects."""
+    edges = [row.cells[edge] for edge in EDGES]
+    if claim.label and not any(edges):
+        return claim
+    return claim._replace(
+        form=Form.BOX,
+        boxes=[[number(edge) for edge in edges]] if any(edges) else [],
+        size=stated_size(row.cells["width"], row.cells["height"]),
+    )
 
 
 def _file(row: Row) -> str:
@@ -109,7 +132,7 @@ def _species(row: Row) -> str:
 
 def _are_guesses(rows: Sequence[Row]) -> bool:
     """A person who gives a confidence gives few values, such as 1 or 0.5, and no track."""
-    values = {row.cells["confidence"] for row in rows}
+    values = {row.cells["confidence"] or (row.cells["xmin"] and row.cells["score"]) for row in rows}
     is_tracked = all(row.cells["track"] for row in rows)
     are_fractions = all(re.fullmatch(r"0?[.,]\d+|1([.,]0+)?", value) for value in values)
     return are_fractions and (is_tracked or any(len(value) > len("0.5") for value in values))

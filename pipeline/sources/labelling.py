@@ -12,7 +12,7 @@ from pipeline.sources.claims import Claim, Form
 from pipeline.sources.folders import LIST_IT, read_folders
 from pipeline.sources.keys import within_reach
 from pipeline.sources.tables import Table
-from pipeline.sources.words import is_vague, split_named
+from pipeline.sources.words import is_vague, names_an_insect, split_named
 
 _LIST = re.compile(r"[,;|]|\s[+&/]\s|\s(?:and|or)\s")
 _PLAIN_NAME = re.compile(r"[^\W\d_][\w .'-]*")
@@ -60,7 +60,9 @@ def read_source(
         reading = readings[folder]
         # A box that says only "insect" does not take back what the folder says.
         claims = [
-            c for c in file.claims if c.label and (c.form == Form.ROW or read_cell(c.label)[0])
+            c
+            for c in file.claims
+            if c.label and (c.form == Form.ROW or names_an_insect(c.label, taxonomy))
         ]
         if claims:
             read = [read_cell(claim.label) for claim in claims]

@@ -3,12 +3,13 @@
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 
 from pipeline.dataset.taxonomy import Taxonomy
 from pipeline.errors import PestlineError
-from pipeline.sources.annotations import may_be_annotation
 from pipeline.sources.archives import ArchiveError, members
+from pipeline.sources.boxes.annotations import may_be_annotation
 from pipeline.sources.capture.stamps import Stamp, read_stamps
 from pipeline.sources.entries import ChangedError, Location
 from pipeline.sources.label_tables import is_label_table
@@ -32,7 +33,7 @@ def preview(workspace: Workspace, source: Source) -> list[tuple[str, str]]:
         if fault:
             readings[key] = fault
         elif is_label_table(key) or may_be_annotation(key):
-            readings[key] = "a table or an annotation; any labels in it outrank folders' names"
+            readings[key] = "a table or an annotation; its labels and boxes are read"
         elif not litter(key):
             photos.append(key)
     if source.kind == "ip102":
@@ -40,7 +41,8 @@ def preview(workspace: Workspace, source: Source) -> list[tuple[str, str]]:
     else:
         files = [SourceFile(key, 0, ()) for key in photos]
         said = read_source(files, source.layout, Taxonomy.load(workspace.taxonomy))
-        readings |= zip(photos, map(_in_words, said, read_stamps(photos)), strict=True)
+        in_words = partial(_in_words, is_frame=source.kind == "frames")
+        readings |= zip(photos, map(in_words, said, read_stamps(photos)), strict=True)
     by_folder = defaultdict(list)
     for key in readings:
         if not litter(key):
@@ -67,10 +69,11 @@ def _keys(location: Location) -> Iterator[tuple[str, str | None]]:
                 yield entry.key, f"unreadable: {error}"
 
 
-def _in_words(said: Said, stamp: Stamp | None) -> str:
+def _in_words(said: Said, stamp: Stamp | None, is_frame: bool) -> str:
     device = said.device or (stamp and stamp.device)
-    facts = [f"label '{said.labels[0]}'" if said.labels else "unlabelled"]
+    label = f"label '{said.labels[0]}'" if said.labels else "unlabelled"
+    facts = ["a frame" if is_frame else label]
     facts += [f"in {said.split}"] if said.split else []
     facts += [f"device '{device}'"] if device else []
     facts += [f"taken {stamp.time}"] if stamp else []
-    return ", ".join(facts) + (f" ({said.doubt})" if said.doubt else "")
+    return ", ".join(facts) + (f" ({said.doubt})" if said.doubt and not is_frame else "")

@@ -44,8 +44,9 @@ def match_tables(tables: Sequence[Table], photos: Iterable[str]) -> Matches:
     for table in tables:
         claims = list(_named(table, names))
         labelled, missed = set(), defaultdict(list)
+        meanings = {file: keys.meant(table.key, file) for file in {claim.file for claim in claims}}
         for claim in claims:
-            meant = keys.meant(table.key, claim.file)
+            meant = meanings[claim.file]
             if len(meant) != 1:
                 missed["several files" if meant else "no file yet"].append(claim)
                 continue
@@ -53,7 +54,7 @@ def match_tables(tables: Sequence[Table], photos: Iterable[str]) -> Matches:
                 matches.claims[key].append((table, claim))
                 labelled.add(key)
         if table.until == math.inf:
-            matches.notes[table.key, table.id] = _note(table, len(claims), len(labelled), missed)
+            matches.notes[table.key, table.id] = _note(table, claims, len(labelled), missed)
             if claims and not labelled and _form(table) == Form.ROW and table.is_present:
                 matches.unmatched.append(table)
     return matches
@@ -70,21 +71,28 @@ def _named(table: Table, names: dict[str, dict[str, str]]) -> Iterator[Claim]:
         folder = posixpath.dirname(folder)
     for claim in table.claims:
         if claim.form == Form.NUMBERED:
-            if name := names.get(folder, {}).get(claim.label):
-                yield claim._replace(label=name)
+            yield claim._replace(label=names.get(folder, {}).get(claim.label, ""))
         elif claim.form != Form.NAME:
             yield claim
 
 
-def _note(table: Table, claims: int, labelled: int, missed: dict[str, list[Claim]]) -> Note:
+def _note(table: Table, claims: list[Claim], labelled: int, missed: dict[str, list[Claim]]) -> Note:
     form = _form(table)
     if form == Form.NAME:
         return Note("the names of the annotations' classes")
-    if claims < len(table.claims):
+    if any(claim.form == Form.NUMBERED and not claim.label for claim in claims):
         return Note("it numbers classes that no data.yaml or classes.txt names: upload one", True)
     if form != Form.ROW:
+        if unsure := missed.get("several files"):
+            return Note(
+                f"'{unsure[0].file}' may be several files: upload it beside its frames", True
+            )
         if labelled:
-            return Note(f"an annotation of {labelled:,} files")
+            awaited = len({claim.file for claim in missed.get("no file yet", ())})
+            more = f", and of {awaited:,} that have not come" if awaited else ""
+            return Note(f"an annotation of {labelled:,} files{more}")
+        if not any(claim.boxes or claim.label for claim in claims):
+            return Note("not a photo")  # An empty file need not be an annotation.
         return Note("an annotation that matches no one photo: upload it beside its photos", True)
     faults = "".join(
         f"; {len(rows):,} of its rows match {fault}, first row {rows[0].row} ('{rows[0].file}')"

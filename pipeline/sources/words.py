@@ -4,7 +4,7 @@ import re
 from enum import Enum
 from functools import lru_cache
 
-from pipeline.dataset.taxonomy import class_key, is_label
+from pipeline.dataset.taxonomy import Taxonomy, class_key, is_label
 
 
 class Meaning(Enum):
@@ -54,6 +54,10 @@ _VAGUE = _words("""
     nocvresult unsure uncertain inbox incoming todo tosort tolabel toreview review temp tmp trash
     sp spp notsure toidentify tobeidentified
 """)
+_ANY_BOX = _words("""
+    bug bugs creature creatures arthropods animals item thing target roi box bbox detection
+    insekt insekten insecte insectes insecto insectos
+""")
 _UNNAMED = ("unknown", "unidentified", "undetermined")
 _LIFE_STAGES = _words("adult adults larva larvae nymph nymphs egg eggs pupa pupae male female")
 
@@ -80,6 +84,12 @@ def is_vague(name: str) -> bool:
     """It says that there is an insect, or none, but not which. So does a name with a `?`."""
     key = class_key(name)
     return key in _VAGUE or key.startswith(_UNNAMED) or "?" in name
+
+
+def names_an_insect(label: str, taxonomy: Taxonomy) -> bool:
+    """Of a box. Those who only count insects call every box by one word."""
+    is_name = is_label(label) and not is_vague(label) and class_key(label) not in _ANY_BOX
+    return is_name or bool(taxonomy.listed(label))
 
 
 def is_life_stage(name: str) -> bool:

@@ -2,20 +2,16 @@
 
 import json
 import math
-import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import pandas as pd
 
 from pipeline.dataset.manifest import earliest_split
-from pipeline.dataset.taxonomy import Taxonomy, is_label
+from pipeline.dataset.taxonomy import Taxonomy
 from pipeline.sources.capture import clocks
 from pipeline.sources.claims import Claim
-from pipeline.sources.ip102 import ip102_claims
-from pipeline.sources.label_tables import is_label_table
-from pipeline.sources.labelling import Said, SourceFile, read_source
-from pipeline.sources.params import Source
-from pipeline.sources.tables import Note, Table, match_tables
+from pipeline.sources.tables import Table
+from pipeline.store.described import describe_ip102, describe_uploads
 from pipeline.store.index import Store
 from pipeline.store.records import Kind
 
@@ -24,15 +20,17 @@ _TYPES = {
     **dict.fromkeys([*_FILE, "kind", "reason", "camera", "licence", "doubt"], "str"),
     **dict.fromkeys(["device", "clock", "track", "namer", "official_split", "given_split"], "str"),
     **dict.fromkeys(["seen", "taken", "time", *clocks.TIMES], "datetime64[ms]"),
-    "labels": "object",
+    **dict.fromkeys(["labels", "annotations"], "object"),
 }
-_FLAGS = ["wrong_clock", "is_present"]
+_FLAGS = ["wrong_clock", "is_present", "is_frame"]
 
 
 def describe_files(store: Store, taxonomy: Taxonomy) -> pd.DataFrame:
     """Sorted by source, key and id, whatever the order in which they were read.
 
     - `labels` holds a tuple, as tables may disagree.
+    - `annotations` holds what each file with boxes claims of a photo, if any does.
+    - `is_frame` is true for a photo that is of no one class. It has no labels.
     - `doubt` says what in a photo's labels or in a table a person should settle.
     - `official_split` is the source's own split, and `given_split` the same where it is kept.
     - `is_present` is false for a file that has left its source, or been overwritten.
@@ -54,11 +52,9 @@ def describe_files(store: Store, taxonomy: Taxonomy) -> pd.DataFrame:
             continue  # Its first ingest has not finished.
         nights = set(own.until[own.kind == Kind.PHOTO])
         tables = list(_tables(store, rows[rows.source == name], nights))
-        if source.kind == "ip102":
-            own = _describe_ip102(own, tables)
-        else:
-            own = _describe_uploads(own.sort_values(_FILE), source, tables, taxonomy)
-        described.append(own.assign(licence=source.licence))
+        describe = describe_ip102 if source.kind == "ip102" else describe_uploads
+        parts = describe(own.sort_values(_FILE), source, tables, taxonomy)
+        described += [part.assign(licence=source.licence) for part in parts]
     files = pd.concat([_typed(part) for part in described])
     return files.sort_values(_FILE, ignore_index=True)
 
@@ -97,63 +93,3 @@ def _tables(store: Store, rows: pd.DataFrame, nights: set[float]) -> Iterator[Ta
         if any(row.night < night <= row.until for night in (math.inf, *nights)):
             claims = [Claim(*claim) for claim in json.loads(store.read(row))]
             yield Table(row.key, row.id, claims, row.arrived, row.night, row.until, not row.is_gone)
-
-
-def _describe_ip102(files: pd.DataFrame, tables: Sequence[Table]) -> pd.DataFrame:
-    """Photos from the web: their names and times tell nothing of a device."""
-    current = {table.key: table.claims for table in tables if table.until == math.inf}
-    listed = ip102_claims(files.source.iloc[0], current)
-    found = [listed.get(posixpath.basename(key), ()) for key in files.key.tolist()]
-    return files.assign(
-        labels=[tuple(label for label, _ in claims) for claims in found],
-        official_split=[claims[0][1] if claims else None for claims in found],
-        reason=files.reason.mask(files.kind == Kind.TABLE, "one of IP102's lists"),
-    )
-
-
-def _describe_uploads(
-    files: pd.DataFrame, source: Source, tables: Sequence[Table], taxonomy: Taxonomy
-) -> pd.DataFrame:
-    is_table = files.key.map(is_label_table).astype(bool) & (files.kind != Kind.PHOTO)
-    is_broken = files.kind == Kind.UNREADABLE
-    is_photo = (files.kind == Kind.PHOTO) | (is_broken & ~is_table)
-    photos, others = files[is_photo], files[~is_photo]
-    matches = match_tables(tables, photos.key.tolist())
-    named = [
-        SourceFile(key, night, _in_force(matches.claims.get(key, ()), until))
-        for key, night, until in zip(
-            *(photos[c].tolist() for c in ("key", "night", "until")), strict=True
-        )
-    ]
-    said = read_source(named, source.layout, taxonomy, matches.unmatched)
-    photos = (
-        photos.join(pd.DataFrame(said, photos.index, list(Said._fields)))
-        .assign(
-            table_time=[next((c.taken for c in file.claims if c.taken), None) for file in named],
-            table_track=[
-                next((c.track for c in file.claims if is_label(c.track)), None) for file in named
-            ],
-        )
-        .astype({"device": "str", "table_track": "str"})
-    )
-    photos = photos.assign(
-        **clocks.capture(photos), official_split=photos.split, given_split=photos.split
-    )
-
-    outdated = Note("an earlier version of a label table")
-    notes = [
-        matches.notes.get((key, id_), outdated)
-        if kind == Kind.TABLE
-        else Note(reason, kind == Kind.UNREADABLE)
-        for key, id_, kind, reason in others[["key", "id", "kind", "reason"]].to_numpy().tolist()
-    ]
-    others = others.assign(reason=[note.text for note in notes])
-    is_doubt = others.is_present & pd.Series([note.is_doubt for note in notes], others.index, bool)
-    return pd.concat([_typed(photos), _typed(others.assign(doubt=others.reason.where(is_doubt)))])
-
-
-def _in_force(claims: Sequence[tuple[Table, Claim]], until: float) -> list[Claim]:
-    """From the tables' versions that a file saw last. A table that has gone yields to others."""
-    seen = [(table, claim) for table, claim in claims if table.since < until <= table.until]
-    present = [claim for table, claim in seen if table.is_present]
-    return present if any(claim.label for claim in present) else [claim for _, claim in seen]

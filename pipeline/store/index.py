@@ -16,7 +16,7 @@ from pipeline.store.records import Kind
 
 # `pipeline.store.records` explains the columns.
 INDEX = parquet.schema(
-    3,
+    4,
     source=pa.string(),
     key=pa.string(),
     etag=pa.string(),
@@ -50,9 +50,13 @@ INDEX = parquet.schema(
     # Since format 2.
     fingerprinted=pa.bool_(),
     fingerprint=pa.binary(),
+    # Since format 4.
+    has_boxes=pa.bool_(),
+    orientation=pa.int8(),
 )
 _LIGHT = [name for name in INDEX.names if name != "fingerprint"]
 PLACE = ["shard", "offset", "length", "checksum"]
+_MADE = [Kind.ORIGINAL, Kind.CROP]
 _BOX = ["left", "top", "right", "bottom"]
 
 
@@ -69,12 +73,13 @@ class Store:
     @cached_property
     def index(self) -> pd.DataFrame:
         """A row for each time that a file was read, oldest first."""
-        return self._rows[~self._rows.kind.isin([Kind.UNAVAILABLE, Kind.GONE])]
+        return self._rows[~self._rows.kind.isin([Kind.UNAVAILABLE, Kind.GONE, *_MADE])]
 
     @cached_property
     def latest(self) -> pd.DataFrame:
         """The last word on each key: that it was read, is unavailable, or has gone."""
-        return self._rows[~self._rows.redone].drop_duplicates(["source", "key"], keep="last")
+        rows = self._rows[~self._rows.redone & ~self._rows.kind.isin(_MADE)]
+        return rows.drop_duplicates(["source", "key"], keep="last")
 
     @cached_property
     def _rows(self) -> pd.DataFrame:
@@ -94,20 +99,40 @@ class Store:
     @cached_property
     def photos(self) -> pd.DataFrame:
         """The newest row of each distinct photo, with its `first_night`, sorted by id."""
-        rows = self.index[self.index.kind == Kind.PHOTO]
+        return self._newest(Kind.PHOTO)
+
+    @cached_property
+    def crops(self) -> pd.DataFrame:
+        """As `photos`."""
+        return self._newest(Kind.CROP)
+
+    @cached_property
+    def originals(self) -> pd.DataFrame:
+        """As `photos`, for those that are kept at full size too, because they have boxes."""
+        return self._newest(Kind.ORIGINAL)
+
+    def _newest(self, kind: Kind) -> pd.DataFrame:
+        rows = self._rows[self._rows.kind == kind]
         rows = rows.assign(first_night=rows.groupby("id", sort=False).night.transform("min"))
         rows = rows.drop_duplicates("id", keep="last")
         whole = dict.fromkeys(["original_width", "original_height", "width", "height"], "int64")
         return rows.astype(whole).set_index("id").sort_index()
 
     def locate(self, ids: Iterable[str]) -> list[PhotoPlace]:
-        """Where the newest pixels of these photos lie."""
-        return self.photo_places(self.photos.loc[list(ids)])
+        """Where the newest pixels of these photos or crops lie."""
+        rows = pd.concat([self.photos, self.crops]) if len(self.crops) else self.photos
+        return self.photo_places(rows.loc[list(ids)])
+
+    def locate_originals(self, ids: Iterable[str]) -> list[PhotoPlace]:
+        return self._found(self.originals.reindex(list(ids)))
 
     def locate_released(self, manifest: pd.DataFrame) -> list[PhotoPlace]:
         """Where the very pixels lie that these rows of a manifest name, even if since resized."""
-        stored = self.index[self.index.kind == Kind.PHOTO].drop_duplicates(["id", "checksum"])
-        rows = manifest[["id", "checksum"]].merge(stored, how="left")
+        stored = self._rows[self._rows.kind.isin([Kind.PHOTO, Kind.CROP])]
+        stored = stored.drop_duplicates(["id", "checksum"])
+        return self._found(manifest[["id", "checksum"]].merge(stored, how="left"))
+
+    def _found(self, rows: pd.DataFrame) -> list[PhotoPlace]:
         if missing := rows.shard.isna().sum():
             raise PestlineError(
                 f"data/store lacks {missing:,} photos of the data set: restore it with `dvc pull`."

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pipeline.errors import PestlineError
-from pipeline.photos.stored import Box, StoredPhoto
+from pipeline.photos.stored import Area, StoredPhoto
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +34,7 @@ class Place:
 
 @dataclass(frozen=True, slots=True)
 class PhotoPlace(Place):
-    box: Box
+    box: Area
 
     def load(self) -> StoredPhoto:
         return StoredPhoto(self.read(), self.box)

@@ -1,5 +1,6 @@
 """What reading one file gives. A record becomes a row of the store's index."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -16,6 +17,9 @@ class Kind(StrEnum):
     # Since format 3. These say what has become of a key, and nothing of its contents.
     UNAVAILABLE = "unavailable"  # It could not be fetched, and is tried again each night.
     GONE = "gone"  # It has left its source.
+    # Since format 4. These are made from a boxed photo, and are no file of a source.
+    ORIGINAL = "original"  # That photo at full size, under its own id.
+    CROP = "crop"
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,8 @@ class FileRecord:
     photo: PhotoFacts | None = None
     fingerprint: bytes | None = None  # See `pipeline.photos.fingerprint`.
     redone: bool = False  # Made from stored pixels, not from the original.
+    has_boxes: bool = False  # Of a table.
+    orientation: int | None = None  # Of an original: EXIF's, where it is known.
     denied: bool = False  # Why it is unavailable. This is not stored.
 
     def columns(self) -> dict[str, Any]:
@@ -66,6 +72,8 @@ class FileRecord:
             "fingerprinted": self.fingerprint is not None,
             "fingerprint": self.fingerprint,
             "redone": self.redone,
+            "has_boxes": self.has_boxes,
+            "orientation": self.orientation,
             **(vars(self.photo) if self.photo else {}),
         }
 
@@ -73,3 +81,8 @@ class FileRecord:
 def printable(text: str) -> str:
     """A file name on disk need not be UTF-8, as a table's text must be."""
     return text.encode(errors="backslashreplace").decode()
+
+
+def unprintable(text: str) -> str:
+    """The file name that `printable` was given."""
+    return re.sub(r"\\u(dc[89a-f][0-9a-f])", lambda escape: chr(int(escape[1], 16)), text)

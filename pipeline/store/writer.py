@@ -25,6 +25,7 @@ class StoreWriter:
 
     def __init__(self, output: OutputWriter, store: Store) -> None:
         self._output = output
+        self._store = store
         self._waiting: list[FileRecord] = []
         self._waiting_bytes = 0
         self._catalogue = store.catalogue
@@ -52,6 +53,11 @@ class StoreWriter:
             if len(self._waiting) == SHARD_FILES or self._waiting_bytes >= _SHARD_BYTES:
                 self.flush()
 
+    def store(self) -> Store:
+        """With all that has been added. It is read again only if something has."""
+        self.flush()
+        return self._store
+
     def flush(self) -> None:
         records, self._waiting, self._waiting_bytes = self._waiting, [], 0
         if not records:
@@ -70,6 +76,7 @@ class StoreWriter:
         self._output.write(f"{stem}.parquet", parquet.to_bytes(rows, INDEX))
         self._count += 1
         self._changed = True
+        self._store = Store(self._store.folder)
 
     def finish(self, sources: dict[str, Source]) -> None:
         self.flush()
@@ -79,6 +86,7 @@ class StoreWriter:
         )
         if catalogue != self._catalogue:
             self._output.write(CATALOGUE, catalogue.to_bytes())
+            self._store = Store(self._store.folder)
 
     def _place(self, record: FileRecord, tar: tarfile.TarFile, shard: str) -> dict[str, Any]:
         """Bytes that some shard already holds are not stored again."""

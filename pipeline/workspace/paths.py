@@ -40,7 +40,10 @@ class Workspace:
     decisions = _Below("curation/decisions.jsonl")
     accepted = _Below("curation/accepted.json")
     rollback = _Below("curation/rollback.json")
+    finder_rollback = _Below("curation/finder-rollback.json")
     metrics = _Below("reports/metrics.json")
+    finder_metrics = _Below("reports/finder-metrics.json")
+    finder_promotion = _Below("reports/finder-promotion.json")
 
     # Stage outputs, tracked by DVC.
     store = _Below("data/store")
@@ -51,6 +54,8 @@ class Workspace:
     passed_manifest = _Below("data/gate/passed.parquet")
     candidate = _Below("models/candidate")
     current = _Below("models/current")
+    finder_candidate = _Below("models/finder-candidate")
+    finder = _Below("models/finder")
     predictions = _Below("reports/predictions.parquet")
     evaluation = _Below("reports/evaluation.json")
     plots = _Below("reports/plots")
@@ -75,25 +80,33 @@ class Workspace:
     review = _Below(".pestline/review")
     review_database = _Below(".pestline/review/mongodb")
     review_photos = _Below(".pestline/review/photos")
+    review_frames = _Below(".pestline/review/frames")
+    proposals = _Below(".pestline/review/proposals.json")
     queue_sizes = _Below(".pestline/review/queues.json")
     queue_stamp = _Below(".pestline/review/queues.stamp")
     airflow_home = _Below(".pestline/airflow")
 
     @classmethod
+    def here(cls) -> Self | None:
+        """The workspace that holds the current folder, if one does."""
+        above = map(cls, (Path.cwd(), *Path.cwd().parents))
+        return next((one for one in above if one.stages.is_file() and one.versions.is_file()), None)
+
+    @classmethod
     def find(cls) -> Self:
-        """The workspace that holds the current folder."""
-        here = Path.cwd()
-        for folder in (here, *here.parents):
-            workspace = cls(folder)
-            if workspace.stages.is_file() and workspace.versions.is_file():
-                return workspace
+        if workspace := cls.here():
+            return workspace
         raise PestlineError(
-            f"{here} is not in a workspace: change to one, or make one with `pestline init DIR`."
+            f"{Path.cwd()} is not in a workspace: "
+            "change to one, or make one with `pestline init DIR`."
         )
 
     @property
     def is_source_checkout(self) -> bool:
         return (self.root / "pipeline/workspace/template").is_dir()
+
+    def review_frame(self, id_: str) -> Path:
+        return self.review_frames / f"{id_}.jpg"
 
     def relative(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()

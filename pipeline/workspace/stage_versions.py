@@ -14,8 +14,12 @@ def stage_version(stage: str) -> int:
     return _read(_INSTALLED)[stage]
 
 
+def workspace_format(workspace: Workspace) -> int:
+    return _read(workspace.versions)["workspace"]
+
+
 def check_format(workspace: Workspace) -> None:
-    if _read(workspace.versions)["workspace"] > _read(_INSTALLED)["workspace"]:
+    if workspace_format(workspace) > _read(_INSTALLED)["workspace"]:
         raise PestlineError("A newer pestline wrote this workspace: upgrade pestline to open it.")
 
 

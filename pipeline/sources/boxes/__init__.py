@@ -1,0 +1,1 @@
+"""Annotation files, and where in its frame each of their boxes lies."""
