@@ -105,6 +105,47 @@ stages:
           cache: false
           persist: true
 
+  train-finder:
+    desc: Fit the finder, if its boxes have changed
+    cmd: pestline stage train-finder
+    deps:
+      - data/gate/passed.parquet
+    params:
+      - finder
+      - versions.yaml: [train-finder]
+    outs:
+      - models/finder-candidate:
+          persist: true
+
+  evaluate-finder:
+    desc: Score the candidate on the test frames
+    cmd: pestline stage evaluate-finder
+    deps:
+      - data/gate/passed.parquet
+      - models/finder-candidate
+    params:
+      - versions.yaml: [evaluate-finder]
+    metrics:
+      - reports/finder-metrics.json:
+          cache: false
+          persist: true
+
+  promote-finder:
+    desc: Replace the current finder, unless the candidate is worse
+    cmd: pestline stage promote-finder
+    deps:
+      - models/finder-candidate
+      - reports/finder-metrics.json
+      - curation/finder-rollback.json
+    params:
+      - versions.yaml: [promote-finder]
+    outs:
+      - models/finder:
+          persist: true
+      - reports/finder-promotion.json:
+          cache: false
+          persist: true
+
 plots:
   - reports/plots
   - models/candidate/curves/plots/metrics:

@@ -28,6 +28,9 @@ validate:
 train:
   preset: nightly # nightly, accurate or paper
 
+finder:
+  steps: 2400 # of a first training on boxed frames
+
 schedule:
   cron: "0 2 * * *"
   timezone: UTC

@@ -1,6 +1,6 @@
 # Written by pestline; do not edit. A stage's number rises when a release of pestline outdates
 # its results, so that DVC runs it again.
-workspace: 3
+workspace: 4
 ingest: 2
 dedupe: 3
 assemble: 2
@@ -8,3 +8,6 @@ validate: 2
 train: 2
 evaluate: 1
 promote: 2
+train-finder: 1
+evaluate-finder: 1
+promote-finder: 1

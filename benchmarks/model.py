@@ -7,7 +7,7 @@ from benchmarks import field, folds
 from benchmarks.figures import Figure
 from benchmarks.measuring import Cost, measure, new_workspace
 from benchmarks.mosaics import ip102_photos
-from pipeline.releases.release import MODEL_STAGES
+from pipeline.releases.lines import MODEL
 from pipeline.workspace.paths import Workspace
 from pipeline.workspace.runs import Run
 from training.files import FIELD_MODEL
@@ -60,4 +60,4 @@ def accuracy(workspace: Workspace) -> list[Figure]:
 def _night(workspace: Workspace) -> tuple[Cost, float]:
     cost, run = measure(workspace.root, "pestline", "run"), Run.load(workspace)
     assert run is not None
-    return cost, sum(run.steps[stage].seconds for stage in MODEL_STAGES)
+    return cost, sum(run.steps[stage].seconds for stage in MODEL.stages)

@@ -133,15 +133,17 @@ with DAG("pestline_retrain", schedule=[DATA_RELEASE], **options()) as retrain:
             Step(task_id="report", step="finish"),
             ApprovalOperator(
                 task_id="approve",
-                subject="Let the new model replace the current one, unless it is worse?",
-                body="Its scores are in the workspace's `reports/index.html`.",
+                subject="Let the new model and finder replace the current ones, unless worse?",
+                body="Their scores are in the workspace's `reports/index.html`.",
                 defaults=ApprovalOperator.REJECT,
                 response_timeout=timedelta(hours=20),
             ),
         ]
     chain(
         *(StepOnRelease(task_id=name) for name in ("train", "evaluate")),
+        *(StepOnRelease(task_id=name) for name in ("train-finder", "evaluate-finder")),
         *approval,
         *(StepOnRelease(task_id=name) for name in ("promote", "release-model")),
+        *(StepOnRelease(task_id=name) for name in ("promote-finder", "release-finder")),
         finish(),
     )

@@ -3,7 +3,7 @@
 from typing import Any
 
 from pipeline.dataset.gate_result import GateResult
-from pipeline.dataset.manifest import SPLITS, class_counts, read_manifest
+from pipeline.dataset.manifest import SPLITS, Status, class_counts, read_manifest
 from pipeline.releases.history import Release, latest
 from pipeline.workspace.dvc_state import has_remote
 from pipeline.workspace.paths import Workspace
@@ -19,6 +19,7 @@ def read_status(workspace: Workspace) -> dict[str, Any]:
         "last_run": Run.load(workspace),
         "data": latest(workspace, "data"),
         "model": latest(workspace, "model"),
+        "finder": latest(workspace, "finder"),
         "gate": gate,
     }
     facts = {name: model and model.model_dump(mode="json") for name, model in models.items()}
@@ -41,6 +42,9 @@ def describe(facts: dict[str, Any]) -> str:
     data, model = facts["data"], facts["model"]
     lines.append(f"Data set  {_release(data)}")
     lines.append(f"Model     {_release(model)}")
+    if facts["finder"] or facts["files"].get(Status.FRAME):
+        by_contrast = "none trained yet, so insects are found by their contrast"
+        lines.append(f"Finder    {_release(facts['finder']) if facts['finder'] else by_contrast}")
     if (data or model) and not facts["remote"]:
         lines.append("Remote    none, so the releases are on this disk only")
     for title, counts in (("Files", facts["files"]), ("To review", facts["queues"])):

@@ -8,9 +8,10 @@ import pandas as pd
 from pydantic import RootModel
 
 from pipeline.dataset.evaluation import Evaluation, ModelScores, UnknownShare, UnknownShares
+from pipeline.dataset.frames import awaits_classes
 from pipeline.dataset.manifest import Status
 from pipeline.dataset.predictions import Predictions
-from pipeline.formats.json_file import rounded
+from pipeline.formats.json_file import NOTHING, rounded
 from pipeline.progress import log
 from pipeline.workspace.outputs import verify_output
 from pipeline.workspace.paths import Workspace
@@ -24,6 +25,9 @@ from training.weights import load_model
 
 
 def run(workspace: Workspace) -> None:
+    if awaits_classes(workspace):
+        _write_nothing(workspace)
+        return
     photos = validated_photos(workspace)
     train, val = to_learn_from(photos)
     test = in_split(photos, "test")
@@ -67,6 +71,13 @@ def run(workspace: Workspace) -> None:
         f"{len(test):,}",
         f"{metrics['baseline_top1']:.1%}",
     )
+
+
+def _write_nothing(workspace: Workspace) -> None:
+    workspace.plots.mkdir(parents=True, exist_ok=True)
+    workspace.write(workspace.predictions, Predictions.empty().to_bytes())
+    for report in (workspace.evaluation, workspace.metrics):
+        workspace.write(report, NOTHING)
 
 
 def _current(workspace: Workspace, test: pd.DataFrame) -> ModelScores | None:

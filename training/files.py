@@ -8,6 +8,8 @@ from pipeline.formats.json_file import newer_format
 HEAD = "head.safetensors"
 CARD = "README.md"
 FIELD_MODEL = "model.onnx"
+FIELD_FINDER = "finder.onnx"
+FINDER_WEIGHTS = "finder.safetensors"
 
 
 def backbone_file(fingerprint: str) -> str:

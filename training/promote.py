@@ -5,12 +5,15 @@ import shutil
 from pathlib import Path
 
 from pipeline.dataset.evaluation import Evaluation
+from pipeline.dataset.frames import awaits_classes
 from pipeline.dataset.manifest import manifest_hash
 from pipeline.dataset.model_summary import RECORD
 from pipeline.dataset.promotion import Promotion
 from pipeline.errors import PestlineError
+from pipeline.formats.json_file import NOTHING
 from pipeline.progress import log
 from pipeline.releases.history import data_release_of
+from pipeline.releases.lines import MODEL
 from pipeline.workspace.outputs import OutputWriter
 from pipeline.workspace.paths import Workspace
 from training.data.photos import to_learn_from, validated_photos
@@ -23,17 +26,16 @@ from training.registry.rollback import Rollback, fetch_model
 
 def run(workspace: Workspace) -> None:
     output = OutputWriter(workspace, workspace.current)
-    rollback, current = Rollback.load(workspace), ModelRecord.in_folder(workspace.current)
+    rollback, current = Rollback.load(workspace, MODEL), ModelRecord.in_folder(workspace.current)
     with workspace.scratch() as scratch:
         if rollback.release:
             if current is None or current.id != rollback.model:
-                _install(output, fetch_model(workspace, rollback.release, scratch))
-            promotion = Promotion(
-                rollback=rollback.release,
-                promoted=False,
-                reason=f"A rollback holds {rollback.release} as the current model, "
-                "until `pestline rollback --lift`.",
-            )
+                _install(output, fetch_model(workspace, MODEL, rollback.release, scratch))
+            promotion = rollback.holding(MODEL)
+        elif awaits_classes(workspace):
+            output.folder.mkdir(parents=True, exist_ok=True)
+            workspace.write(workspace.promotion, NOTHING)
+            return
         elif current and current.id == ModelRecord.read(workspace.candidate).id:
             promotion = Promotion(
                 promoted=False, reason="The candidate is already the current model."
@@ -44,9 +46,7 @@ def run(workspace: Workspace) -> None:
                 _install(output, scratch)
     _remove_leftovers(output)
     workspace.write(workspace.promotion, promotion.to_bytes())
-    log.info(
-        "promote: %s. %s", "promoted" if promotion.promoted else "not promoted", promotion.reason
-    )
+    log.info("promote: %s", promotion)
 
 
 def _contest(workspace: Workspace, has_current: bool, folder: Path) -> Promotion:

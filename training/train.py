@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from pipeline.dataset.frames import awaits_classes
 from pipeline.dataset.model_summary import RECORD
 from pipeline.progress import log
 from pipeline.workspace.paths import Workspace
@@ -16,6 +17,9 @@ from training.registry.record import ModelRecord
 
 
 def run(workspace: Workspace) -> None:
+    if awaits_classes(workspace):
+        workspace.candidate.mkdir(parents=True, exist_ok=True)
+        return
     params = TrainParams.load(workspace)
     train, val = to_learn_from(validated_photos(workspace))
     # DVC wipes the candidate whenever any row of the manifest changes. The work is kept here, so

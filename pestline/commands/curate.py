@@ -22,11 +22,14 @@ def review(
     browser: Annotated[bool, typer.Option(help="Open the page in your browser.")] = True,
 ) -> None:
     """Open the review queues in FiftyOne, until Ctrl-C."""
+    from pestline.night.steps import propose_boxes
     from pipeline.dataset.decisions import default_curator
     from pipeline.workspace.paths import Workspace
     from quality.review.launch import open_review
 
-    open_review(Workspace.find(), who or default_curator(), port, browser)
+    workspace = Workspace.find()
+    propose_boxes(workspace)  # The night has, unless this is a clone or it ran as `dvc repro`.
+    open_review(workspace, who or default_curator(), port, browser)
 
 
 @app.command()

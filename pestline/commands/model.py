@@ -29,13 +29,45 @@ def predict(
 
 
 @app.command()
+def detect(
+    paths: Annotated[list[Path], typer.Argument(help="Frames, and folders of frames.")],
+    as_json: Annotated[bool, typer.Option("--json", help="A JSON line for each frame.")] = False,
+    draw: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Save each frame there, with its boxes drawn."),
+    ] = None,
+    min_score: Annotated[
+        float | None,
+        typer.Option(min=0.01, max=1, help="By default, the threshold that the finder chose."),
+    ] = None,
+    finder: Annotated[
+        Path | None,
+        typer.Option(help="The ONNX file from models/finder. By default, this workspace's finder."),
+    ] = None,
+    model: ModelFile = None,
+) -> None:
+    """Find the insects in each frame, and name them if there is a model.
+
+    Where no finder has been trained, also outside a workspace, it finds them by their contrast.
+    """
+    from pipeline.workspace.paths import Workspace
+    from training.field.detect import Detection, detection_lines
+    from training.field.insects import current_finder, current_model
+
+    if workspace := Workspace.here():
+        finder, model = finder or current_finder(workspace), model or current_model(workspace)
+    for line in detection_lines(Detection(finder, model, min_score, draw), paths, as_json):
+        typer.echo(line)
+
+
+@app.command()
 def serve(
     host: Annotated[
         str, typer.Option(help="Any address but loopback needs a token in PESTLINE_TOKEN.")
     ] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=1, max=65535)] = 8000,
 ) -> None:
-    """Answer photos over HTTP with the current model, until Ctrl-C."""
+    """Answer photos and frames over HTTP with the current model and finder, until Ctrl-C."""
     from pestline.service.app import run_service
     from pipeline.workspace.paths import Workspace
 
@@ -45,29 +77,33 @@ def serve(
 @app.command()
 def rollback(
     version: Annotated[
-        str | None, typer.Argument(help="Such as model-v3. By default, the model before this one.")
+        str | None,
+        typer.Argument(help="Such as model-v3 or finder-v2. By default, the one before this one."),
     ] = None,
-    lift: Annotated[bool, typer.Option("--lift", help="Let new models be promoted again.")] = False,
+    finder: Annotated[bool, typer.Option("--finder", help="The finder, not the model.")] = False,
+    lift: Annotated[bool, typer.Option("--lift", help="Let new ones be promoted again.")] = False,
 ) -> None:
-    """Go back to an earlier model, and keep it until the rollback is lifted."""
+    """Go back to an earlier model or finder, and keep it until the rollback is lifted."""
     from pestline.night.runner import Runner
     from pestline.night.stages import reproduce
-    from pipeline.releases.release import release_model
+    from pipeline.releases.lines import FINDER, MODEL
+    from pipeline.releases.release import release_trained
     from pipeline.workspace.lock import hold
     from pipeline.workspace.paths import Workspace
     from training.registry.rollback import Rollback, roll_back
 
     if lift and version:
         raise typer.BadParameter("give a version or --lift, not both")
+    line = FINDER if finder or (version or "").startswith(FINDER.kind) else MODEL
     workspace = Workspace.find()
     with hold(workspace), Runner() as runner:
         if lift:
-            Rollback().save(workspace)
-            typer.echo("No rollback holds now, so the next run may promote its candidate.")
+            Rollback().save(workspace, line)
+            typer.echo(f"No rollback holds the {line.kind} now, so the next run may promote one.")
         else:
-            roll_back(workspace, version)
-            reproduce(workspace, "promote", runner)
-            release_model(workspace)
+            roll_back(workspace, line, version)
+            reproduce(workspace, line.stages[-1], runner)
+            release_trained(workspace, line)
 
 
 @app.command()

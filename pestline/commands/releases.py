@@ -11,11 +11,10 @@ app = typer.Typer()
 @app.command()
 def log() -> None:
     """List the releases, newest first."""
-    from pipeline.releases.history import releases
+    from pipeline.releases.history import all_releases
     from pipeline.workspace.paths import Workspace
 
-    workspace = Workspace.find()
-    found = [*releases(workspace, "data"), *releases(workspace, "model")]
+    found = all_releases(Workspace.find())
     for release in sorted(found, key=lambda release: release.made)[::-1]:
         made = f"{release.made.astimezone():%Y-%m-%d %H:%M}"
         typer.echo(f"{release.tag:10} {made}  {release.summary}")

@@ -30,13 +30,19 @@ def init(
     uploads: Annotated[
         str | None, typer.Option(metavar="URI", help="s3://bucket/prefix, or a folder.")
     ] = None,
+    frames: Annotated[
+        str | None, typer.Option(metavar="URI", help="The same, for traps' frames and their boxes.")
+    ] = None,
     ip102: Annotated[
         str | None, typer.Option(metavar="URI", help="Where IP102 lies, packed or not.")
     ] = None,
     layout: Annotated[
-        str,
-        typer.Option(metavar="TEMPLATE", help="An upload's leading folders, as {device}/{label}."),
-    ] = "{label}",
+        str | None,
+        typer.Option(
+            metavar="TEMPLATE",
+            help="A file's leading folders, as {device}/{label}. By default {label} for uploads.",
+        ),
+    ] = None,
     remote: Annotated[
         str | None, typer.Option(metavar="URI", help="Where DVC keeps every release.")
     ] = None,
@@ -49,10 +55,14 @@ def init(
     from pipeline.sources.preview import preview
 
     named = {"ip102": {"uri": ip102, "kind": "ip102", "licence": LICENCE}} if ip102 else {}
-    if uploads or not ip102:
-        named["uploads"] = {"uri": uploads or str(folder / "uploads"), "layout": layout}
+    laid_out = {"layout": layout} if layout else {}
+    if frames:
+        named["frames"] = {"uri": frames, "kind": "frames", **laid_out}
+    is_bare = not (uploads or named)
+    if uploads or is_bare:
+        named["uploads"] = {"uri": uploads or str(folder / "uploads"), **laid_out}
     workspace = create_workspace(folder, Sources.parse(named).named, remote)
-    if not uploads and not ip102:
+    if is_bare:
         (folder / "uploads").mkdir(exist_ok=True)
 
     typer.echo(f"Made a workspace in {workspace.root}.")
@@ -72,9 +82,11 @@ def init(
 
 @app.command()
 def run(
-    until: Annotated[str, typer.Option(metavar="STAGE", help="Stop after this stage.")] = "promote",
+    until: Annotated[
+        str | None, typer.Option(metavar="STAGE", help="Stop after this stage.")
+    ] = None,
 ) -> None:
-    """Run the night: ingest, dedupe, assemble, validate, train, evaluate, promote, and release."""
+    """Run the night: build and release the data set, then the model, then the finder."""
     from pestline.night.steps import run_night
     from pipeline.workspace.paths import Workspace
 

@@ -12,6 +12,7 @@ from pipeline.sources.params import Sources
 from pipeline.workspace.paths import Workspace
 from pipeline.workspace.stage_versions import check_format
 from quality.gate.params import ValidateParams
+from training.finder.params import FinderParams
 from training.params import TrainParams
 
 
@@ -42,6 +43,7 @@ _SECTIONS: tuple[type[Section], ...] = (
     DatasetParams,
     ValidateParams,
     TrainParams,
+    FinderParams,
     ScheduleParams,
 )
 

@@ -15,9 +15,9 @@ from pestline.night.runner import CrashError, Runner
 from pestline.process import own_path
 from pipeline.errors import PassingError
 from pipeline.releases import dvc
+from pipeline.releases.upgrade import upgrade
 from pipeline.workspace.lock import hold_for_stage
 from pipeline.workspace.paths import Workspace
-from pipeline.workspace.stage_versions import adopt_installed_versions
 
 MODULES = {
     "ingest": "pipeline.ingest.stage",
@@ -27,6 +27,9 @@ MODULES = {
     "train": "training.train",
     "evaluate": "training.evaluate",
     "promote": "training.promote",
+    "train-finder": "training.finder.train",
+    "evaluate-finder": "training.finder.evaluate",
+    "promote-finder": "training.finder.promote",
 }
 _WITHIN_RUN = "PESTLINE_WITHIN_RUN"
 
@@ -36,8 +39,8 @@ def run_stage(workspace: Workspace, stage: str, within_run: bool = False) -> Non
         if stage == "ingest":  # It always runs, and first, also under a bare `dvc repro`.
             from pestline.night.settings import check_settings
 
-            adopt_installed_versions(workspace)
             check_settings(workspace)
+            upgrade(workspace)
         import_module(MODULES[stage]).run(workspace)
 
 

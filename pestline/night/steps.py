@@ -1,14 +1,19 @@
 """A night, as steps. `pestline run` takes them in one go, and Airflow takes one a task."""
 
 from collections.abc import Callable
+from functools import partial
 
 from pestline.night.runner import Runner
 from pestline.night.settings import check_settings
 from pestline.night.stages import MODULES, reproduce
+from pipeline.dataset.frames import awaits_classes, has_frames
+from pipeline.dataset.model_summary import RECORD
 from pipeline.errors import PestlineError
 from pipeline.progress import log
 from pipeline.releases import release
 from pipeline.releases.history import Release, find_release
+from pipeline.releases.lines import FINDER, MODEL
+from pipeline.releases.upgrade import record_no_finder, upgrade
 from pipeline.store.catalogue import read_catalogue
 from pipeline.workspace.dvc_state import has_remote
 from pipeline.workspace.lock import end_reservation, hold, sweep_staging
@@ -17,19 +22,22 @@ from pipeline.workspace.paths import Workspace
 from pipeline.workspace.runs import Run
 
 # A data set is released as soon as it passes the gate, so that a failed training cannot lose it.
-STEPS = ["collect", *release.DATA_STAGES, "release-data", *release.MODEL_STAGES, "release-model"]
+STEPS = ["collect", *release.DATA_STAGES, "release-data", *MODEL.steps, *FINDER.steps]
 _REVIEW = "review"  # The last step of every run that is not killed.
 _WAIT_SECONDS = 600  # Then Airflow frees the task's slot, and tries again later.
 _RELEASES: dict[str, Callable[[Workspace], Release | None]] = {
     "release-data": release.release_data,
-    "release-model": release.release_model,
+    "release-model": partial(release.release_trained, line=MODEL),
+    "release-finder": partial(release.release_trained, line=FINDER),
 }
 
 
-def run_night(workspace: Workspace, until: str = "promote") -> Run:
+def run_night(workspace: Workspace, until: str | None = None) -> Run:
+    until = until or FINDER.stages[-1]
     if until not in MODULES:
         raise PestlineError(f"`{until}` is not a stage; the stages are {', '.join(MODULES)}.")
-    last = {"validate": "release-data", "promote": "release-model"}.get(until, until)
+    following = STEPS[STEPS.index(until) + 1]
+    last = following if following in _RELEASES else until
     with hold(workspace), Runner() as runner:
         runner.preload(MODULES["ingest"])
         try:
@@ -62,6 +70,8 @@ def _take_step(workspace: Workspace, name: str, runner: Runner) -> Run:
     if name == "collect":
         # A killed run wrote no report, so what it fetched counts among this one's arrivals.
         run = Run(nights_before=None if _REVIEW in run.steps else run.nights_before)
+    if not _has_work(workspace, name):
+        return run
     with run.step(workspace, name) as step:
         if name == "collect":
             _prepare(workspace, run)
@@ -73,6 +83,15 @@ def _take_step(workspace: Workspace, name: str, runner: Runner) -> Run:
             if not step.ran:
                 log.info("%s: up to date", name)
     return run
+
+
+def _has_work(workspace: Workspace, step: str) -> bool:
+    """Asking DVC would take a moment for each stage, in which it would only find the same."""
+    if step == FINDER.steps[-1]:
+        return (workspace.finder / RECORD).exists()
+    if step in FINDER.stages:
+        return has_frames(workspace)
+    return step not in MODEL.steps or not awaits_classes(workspace)
 
 
 def _finish(workspace: Workspace, runner: Runner) -> None:
@@ -94,7 +113,15 @@ def _refresh(workspace: Workspace) -> None:
     from quality.review.nightly import refresh
 
     with (Run.load(workspace) or Run()).step(workspace, _REVIEW):
+        propose_boxes(workspace)
         refresh(workspace)
+
+
+def propose_boxes(workspace: Workspace) -> None:
+    if has_frames(workspace):
+        from training.field.proposing import propose
+
+        propose(workspace)
 
 
 def _report(workspace: Workspace, remote: bool) -> None:
@@ -109,6 +136,8 @@ def _prepare(workspace: Workspace, run: Run) -> None:
     check_settings(workspace)
     release.check_up_to_date(workspace)
     sweep_staging(workspace)
+    upgrade(workspace)
+    record_no_finder(workspace)
     verify_output(workspace, workspace.store)
     if run.nights_before is None:
         run.nights_before = read_catalogue(workspace.store).nights

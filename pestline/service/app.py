@@ -3,12 +3,12 @@
 import ipaddress
 import os
 import secrets
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 from importlib.resources import files
 from tempfile import SpooledTemporaryFile
-from typing import IO, Annotated, Any
+from typing import IO, Annotated, Any, TypeVar
 
 import anyio
 import uvicorn
@@ -24,7 +24,8 @@ from pipeline.errors import PestlineError
 from pipeline.photos.decode import NotAPhotoError, UnreadablePhotoError
 from pipeline.progress import log
 from pipeline.workspace.paths import Workspace
-from training.field.adviser import Adviser, Answer
+from training.field.adviser import Adviser, Answer, NoModelError
+from training.field.insects import Insects
 
 MAX_UPLOAD_BYTES = 50 * 10**6
 _TOKEN = "PESTLINE_TOKEN"
@@ -46,6 +47,9 @@ _REFUSALS: dict[int | str, dict[str, Any]] = {
     415: {"description": "The upload is not a photo in any known format."},
     422: {"description": "The photo is empty, damaged, cut short, or has too many pixels."},
 }
+_NO_MODEL: dict[int | str, dict[str, Any]] = {503: {"description": "No class is ready yet."}}
+
+Reply = TypeVar("Reply")
 
 
 def run_service(workspace: Workspace, host: str, port: int) -> None:
@@ -80,27 +84,40 @@ def create_app(adviser: Adviser, token: str | None) -> FastAPI:
             detail = "Send the service's token as `Authorization: Bearer TOKEN`."
             raise HTTPException(401, detail, headers={"WWW-Authenticate": "Bearer"})
 
-    @app.post(
-        "/predict",
-        dependencies=[Depends(check_token)],
-        responses=_REFUSALS,
-        openapi_extra={"requestBody": _BODY},
-    )
-    async def predict(request: Request) -> Answer:
-        """Name the pest in one photo. Send it as the body, or as the only file of a form."""
+    takes_a_photo: dict[str, Any] = {
+        "dependencies": [Depends(check_token)],
+        "openapi_extra": {"requestBody": _BODY},
+    }
+
+    async def answer(request: Request, work: Callable[[bytes], Reply]) -> Reply:
         async with _upload(request) as file:
             try:
-                return await anyio.to_thread.run_sync(
-                    lambda: adviser.answer(file.read()), limiter=turns
-                )
+                return await anyio.to_thread.run_sync(lambda: work(file.read()), limiter=turns)
             except UnreadablePhotoError as error:
                 status = 415 if isinstance(error, NotAPhotoError) else 422
                 raise HTTPException(status, f"The upload cannot be read: {error}.") from None
+            except NoModelError as error:
+                raise HTTPException(503, str(error)) from None
+
+    @app.post("/predict", responses=_REFUSALS | _NO_MODEL, **takes_a_photo)
+    async def predict(request: Request) -> Answer:
+        """Name the pest in one photo. Send it as the body, or as the only file of a form."""
+        return await answer(request, adviser.answer)
+
+    @app.post("/detect", responses=_REFUSALS, **takes_a_photo)
+    async def detect(request: Request) -> Insects:
+        """Find and name the insects in one frame, sent in the same way."""
+        return await answer(request, adviser.detect)
 
     @app.get("/health")
-    def health() -> dict[str, str]:
-        """The version of the model in use. It needs no token."""
-        return {"status": "ok", "model": adviser.model.get().id}
+    def health() -> dict[str, str | None]:
+        """The versions of the model and the finder in use. It needs no token."""
+        model = adviser.model.get()
+        return {
+            "status": "ok",
+            "model": model.id if model else None,
+            "finder": adviser.finder.get().id,
+        }
 
     @app.get("/docs", include_in_schema=False)
     def docs() -> HTMLResponse:

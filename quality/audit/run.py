@@ -32,7 +32,7 @@ def audit(folder: Path, out: Path) -> list[str]:
         with Workers(WorkersParams()) as workers:
             ingest(workspace, {"folder": source}, IngestParams(resize="fit"), workers)
             dedupe(workspace, DatasetParams(), workers)
-        manifest = assemble(workspace, DatasetParams())
+        manifest = assemble(workspace, DatasetParams(), with_boxes=False)
         if (manifest.status == Status.IGNORED).all():
             raise PestlineError(f"{folder} holds no photo: name a folder that does.")
         findings = Findings(manifest)

@@ -13,7 +13,7 @@ def device_health(manifest: pd.DataFrame, index: pd.DataFrame) -> pd.DataFrame:
     Silence is measured against the network's latest photo. A device that has sent nothing for 90
     days counts as taken down. `index` is the store's, which knows when each file came.
     """
-    rows = manifest[manifest.device.notna() & manifest.group.notna()]
+    rows = manifest[manifest.device.notna() & manifest.group.notna() & manifest.crop_of.isna()]
     seen = index[index.key.isin(rows.key)].groupby(["source", "key", "id"]).seen.min()
     rows = rows.join(seen, on=["source", "key", "id"])
     wrong_clock = has_flag(rows, "wrong_clock")

@@ -43,7 +43,7 @@ def gate_rules(ingest: IngestParams, dataset: DatasetParams, params: ValidatePar
         ),
         Rule(
             "The data set is not empty",
-            "photos",
+            "usable",
             gxe.ExpectTableRowCountToBeBetween(min_value=1),
             f"No class is ready, with {minimum} distinct photos that fill train, val and test",
             "upload more, check the source's `layout`, or lower `dataset.min_per_class` "
@@ -100,10 +100,10 @@ def gate_rules(ingest: IngestParams, dataset: DatasetParams, params: ValidatePar
             blocks=dataset.below_minimum == "fail",
         ),
         Rule(
-            "Each label could be understood",
+            "Each label and box could be understood",
             "unclear",
             between(column="files", max_value=0),
-            "No label was taken from some folders or tables",
+            "No label or box was taken from some folders, tables or annotations",
             "until that is settled, their photos wait",
             blocks=False,
             in_lines=True,

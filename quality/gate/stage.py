@@ -58,6 +58,7 @@ def _tables(workspace: Workspace, dataset: DatasetParams) -> dict[str, pd.DataFr
     released, may_go = released_classes(earlier, taxonomy), GateResult.rules_have_changed(workspace)
     return {
         "photos": tables.photos(manifest),
+        "usable": tables.usable(manifest),
         "groups": tables.groups(manifest),
         "classes": tables.classes(manifest, released, dataset.min_per_class, may_go),
         "waiting": tables.waiting(manifest),

@@ -6,6 +6,7 @@ import pandas as pd
 
 from pipeline.dataset.manifest import (
     SPLITS,
+    UNCLEAR,
     UNFETCHED,
     Status,
     class_counts,
@@ -23,9 +24,14 @@ def photos(manifest: pd.DataFrame) -> pd.DataFrame:
     return rows[["id", "width", "height"]].assign(name=rows.key)
 
 
+def usable(manifest: pd.DataFrame) -> pd.DataFrame:
+    """A row for photos and one for frames, if there are any. Frames alone make a good night."""
+    return pd.DataFrame({"name": _in_use(manifest).status.drop_duplicates()})
+
+
 def groups(manifest: pd.DataFrame) -> pd.DataFrame:
-    """A row for each split that a group has included photos in."""
-    rows = included(manifest).drop_duplicates(["group", "split"])
+    """A row for each split that a group has included photos or boxed frames in."""
+    rows = _in_use(manifest).dropna(subset="split").drop_duplicates(["group", "split"])
     return rows[["group"]].assign(name=rows.key + " in " + rows.split)
 
 
@@ -62,10 +68,7 @@ def arrivals(
     manifest: pd.DataFrame, earlier: pd.DataFrame, accepted: Collection[tuple[str, str, str]]
 ) -> pd.DataFrame:
     """One row: by how much the unreadable share of the new files exceeds that of the earlier."""
-    before, now = (
-        rows[(rows.status != Status.IGNORED) & (rows.reason != RAW) & ~has_flag(rows, UNFETCHED)]
-        for rows in (earlier, manifest)
-    )
+    before, now = (rows[_were_sent_as_photos(rows)] for rows in (earlier, manifest))
     new = now[~_files(now).isin(_files(before))]
     broken = new[new.status == Status.UNREADABLE]
     usable = manifest[manifest.key.isin(broken.key) & (manifest.status != Status.UNREADABLE)]
@@ -112,6 +115,17 @@ def shares(manifest: pd.DataFrame, earlier: pd.DataFrame, taxonomy: Taxonomy) ->
     return pd.DataFrame(
         {"name": pd.Series(name, before.index, "str"), "shift": (now - before).abs()}
     )
+
+
+def _in_use(manifest: pd.DataFrame) -> pd.DataFrame:
+    return manifest[manifest.status.isin([Status.INCLUDED, Status.FRAME])]
+
+
+def _were_sent_as_photos(rows: pd.DataFrame) -> pd.Series:
+    """A broken table or annotation has a warning of its own."""
+    is_table = (rows.status == Status.UNREADABLE) & has_flag(rows, UNCLEAR)
+    is_other = (rows.status == Status.IGNORED) | (rows.reason == RAW) | has_flag(rows, UNFETCHED)
+    return ~(is_table | is_other) & rows.crop_of.isna()
 
 
 def _files(rows: pd.DataFrame) -> pd.MultiIndex:

@@ -8,15 +8,22 @@ from typing import Generic, TypeVar
 
 from pydantic import Field
 
+from pipeline.dataset.frames import has_frames
 from pipeline.dataset.taxonomy import Taxonomy
 from pipeline.errors import PestlineError
+from pipeline.photos.decode import decode
 from pipeline.progress import log
 from pipeline.releases.history import releases
 from pipeline.workspace.paths import Workspace
 from training.field.classifier import FieldModel, Prediction
-from training.files import FIELD_MODEL
+from training.field.insects import Insects, current_finder, current_model, insects_in, load_finder
+from training.files import FIELD_FINDER, FIELD_MODEL
 
 Loaded = TypeVar("Loaded")
+
+
+class NoModelError(PestlineError):
+    """A network of traps may count for months before any class is ready."""
 
 
 class Answer(Prediction):
@@ -57,12 +64,19 @@ class Watched(Generic[Loaded]):
 
 class Adviser:
     def __init__(self, workspace: Workspace) -> None:
-        self.model = Watched(workspace.current / FIELD_MODEL, FieldModel)
+        self.model = Watched(workspace.current / FIELD_MODEL, lambda _: _model(workspace))
+        self.finder = Watched(
+            workspace.finder / FIELD_FINDER, lambda _: load_finder(current_finder(workspace))
+        )
         self._taxonomy = Watched(workspace.taxonomy, Taxonomy.load)
         self._tags = Watched(workspace.root / ".git/refs/tags", lambda _: _tags_by_id(workspace))
 
+    def detect(self, frame: bytes) -> Insects:
+        return insects_in(decode(frame).image, self.finder.get(), self.model.get())
+
     def answer(self, photo: bytes) -> Answer:
-        model = self.model.get()
+        if not (model := self.model.get()):
+            raise NoModelError("No model has been promoted yet, so only /detect answers.")
         prediction = model.predict(photo)
         # Advice for the nearest class could do harm if the insect is another.
         advice = "" if prediction.unknown else self._taxonomy.get().taxon(prediction.label).advice
@@ -70,6 +84,11 @@ class Adviser:
         return Answer(
             **prediction.model_dump(), model=model.id, release=release, advice=advice or None
         )
+
+
+def _model(workspace: Workspace) -> FieldModel | None:
+    is_optional = has_frames(workspace) and not current_model(workspace)
+    return None if is_optional else FieldModel(workspace.current / FIELD_MODEL)
 
 
 def _tags_by_id(workspace: Workspace) -> dict[str | None, str]:

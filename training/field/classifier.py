@@ -1,18 +1,13 @@
 """A model in the field: one ONNX file, run by ONNX Runtime. It needs no torch."""
 
-import json
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 from pydantic import BaseModel, Field
 
-from pipeline.errors import PestlineError
 from training.field import pixels
-from training.files import check_model_format
+from training.field.onnx_file import INPUT, open_onnx
 
-ABOUT = "pestline"  # The key in the file's metadata.
-INPUT = "pixels"
 OUTPUTS = ["probabilities", "unknown"]
 
 
@@ -33,21 +28,7 @@ class FieldModel:
 
     def __init__(self, path: Path, threads: int = 0) -> None:
         """`threads` work on each photo; 0 means one for each core."""
-        if not path.is_file():
-            raise PestlineError(
-                f"There is no model at {path}: make one with `pestline run`, "
-                "or restore it with `dvc pull`."
-            )
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        try:
-            self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
-            about = json.loads(self._session.get_modelmeta().custom_metadata_map[ABOUT])
-        except Exception:  # noqa: BLE001 - ONNX Runtime's errors share no class
-            raise PestlineError(
-                f"{path} is damaged, or no model of pestline's: restore it with `dvc pull --force`."
-            ) from None
-        check_model_format(about, path)
+        self._session, about = open_onnx(path, "model", "classes", threads)
         self.id: str = about["id"]
         self.classes: list[str] = about["classes"]
         self.size: int = about["size"]
@@ -59,7 +40,10 @@ class FieldModel:
 
     def predict(self, photo: bytes) -> Prediction:
         """Raises `UnreadablePhotoError` for whatever ingest calls unreadable."""
-        probabilities, unknown = self.run(pixels.from_file(photo, self.size))
+        return self.predict_square(pixels.from_file(photo, self.size))
+
+    def predict_square(self, square: np.ndarray) -> Prediction:
+        probabilities, unknown = self.run(square)
         top5 = [
             LikelyClass(
                 label=self.classes[number], confidence=round(float(probabilities[number]), 4)

@@ -11,13 +11,13 @@ _MARGIN = 2
 
 
 def from_store(photo: StoredPhoto, size: int) -> np.ndarray:
-    return _square(photo.content(at_least=_MARGIN * size), size)
+    return square(photo.content(at_least=_MARGIN * size), size)
 
 
 def from_file(data: bytes, size: int) -> np.ndarray:
-    return _square(decode(data, _MARGIN * size).image, size)
+    return square(decode(data, _MARGIN * size).image, size)
 
 
-def _square(image: Image.Image, size: int) -> np.ndarray:
+def square(image: Image.Image, size: int) -> np.ndarray:
     """Height × width × RGB bytes. Stretched, since a crop could cut the insect off."""
     return np.asarray(image.resize((size, size), Image.Resampling.BICUBIC))

@@ -140,11 +140,15 @@ def _network(architecture: Architecture, pretrained: bool) -> Any:
     except (AttributeError, AssertionError, KeyError, TypeError) as error:
         raise _unusable(architecture, error) from None
     except Exception as error:  # noqa: BLE001 - the download raises its HTTP library's own types
-        raise PassingError(
-            f"The pretrained weights of {name} cannot be fetched ({_first_line(error)}): give this "
-            "machine access to huggingface.co, or copy a cache that holds them to $HF_HOME."
-        ) from None
+        raise weights_unavailable(name, error) from None
     return network
+
+
+def weights_unavailable(name: str, error: Exception) -> PassingError:
+    return PassingError(
+        f"The pretrained weights of {name} cannot be fetched ({_first_line(error)}): give this "
+        "machine access to huggingface.co, or copy a cache that holds them to $HF_HOME."
+    )
 
 
 def _unusable(architecture: Architecture, error: Exception) -> PestlineError:

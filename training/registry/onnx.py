@@ -1,13 +1,10 @@
 """A model as ONNX files, in fp32 and int8, each checked against PyTorch."""
 
 import json
-import logging
 import os
-import warnings
 from collections import Counter
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
@@ -26,8 +23,10 @@ from torch import Tensor, nn
 from pipeline.errors import PestlineError
 from pipeline.store.places import PhotoPlace
 from training.field import pixels
-from training.field.classifier import ABOUT, INPUT, OUTPUTS, FieldModel
+from training.field.classifier import OUTPUTS, FieldModel
+from training.field.onnx_file import ABOUT, INPUT
 from training.files import FIELD_MODEL, onnx_file
+from training.model.exporting import quiet_export
 from training.model.fpnt import Fpnt
 from training.registry.record import Export
 from training.scoring.scores import Guesses
@@ -60,7 +59,7 @@ def export(model: Fpnt, id_: str, val: pd.DataFrame, guesses: Guesses, folder: P
     files = {name: folder / onnx_file(name) for name in ("fp32", "int8")}
     network = _OnePhoto(model.cpu()).eval()
     samples = [pixels.from_store(p.load(), model.design.size) for p in val.place[:_SAMPLES]]
-    with _quiet():
+    with quiet_export():
         graph = _trace(network, id_, _layers_with_outliers(network, samples[:4]))
         onnx.save(graph, files["fp32"])
         _quantise(graph, samples, files["int8"])
@@ -170,14 +169,3 @@ class _Samples(CalibrationDataReader):
 def _largest_difference(network: _OnePhoto, field: FieldModel, squares: list[np.ndarray]) -> float:
     differences = [network(torch.tensor(s))[0].numpy() - field.run(s)[0] for s in squares]
     return float(np.abs(differences).max())
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """The exporter and the quantiser warn of their own internals. We check their results."""
-    logging.disable(logging.WARNING)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        logging.disable(logging.NOTSET)

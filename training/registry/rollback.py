@@ -1,15 +1,17 @@
-"""`curation/rollback.json`: while it names a release, that model is the current one."""
+"""`curation/rollback.json`, and the finder's: while one names a release, that is current."""
 
 from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from pipeline.dataset.model_summary import RECORD, ModelSummary
+from pipeline.dataset.promotion import Promotion
 from pipeline.errors import PestlineError
 from pipeline.releases import dvc
 from pipeline.releases.history import find_release, releases
+from pipeline.releases.lines import FINDER, Line
 from pipeline.workspace.paths import Workspace
-from training.registry.record import ModelRecord
 
 
 class Rollback(BaseModel):
@@ -20,44 +22,55 @@ class Rollback(BaseModel):
     model: str | None = None  # That release's id, so that no night need fetch it to compare.
 
     @classmethod
-    def load(cls, workspace: Workspace) -> Self:
+    def load(cls, workspace: Workspace, line: Line) -> Self:
         try:
-            return cls.model_validate_json(workspace.rollback.read_bytes())
+            return cls.model_validate_json(line.rollback(workspace).read_bytes())
         except (OSError, ValidationError):
+            name = workspace.relative(line.rollback(workspace))
             raise PestlineError(
-                "curation/rollback.json cannot be read: restore it with "
-                "`git checkout curation/rollback.json`, or write it anew with "
-                "`pestline rollback --lift`."
+                f"{name} cannot be read: restore it with `git checkout {name}`, "
+                f"or write it anew with {_lift(line)}."
             ) from None
 
-    def save(self, workspace: Workspace) -> None:
-        workspace.write(workspace.rollback, f"{self.model_dump_json(exclude_none=True)}\n".encode())
+    def save(self, workspace: Workspace, line: Line) -> None:
+        text = f"{self.model_dump_json(exclude_none=True)}\n"
+        workspace.write(line.rollback(workspace), text.encode())
+
+    def holding(self, line: Line) -> Promotion:
+        reason = f"A rollback holds {self.release} as the current {line.kind}, until {_lift(line)}."
+        return Promotion(rollback=self.release, promoted=False, reason=reason)
 
 
-def roll_back(workspace: Workspace, version: str | None) -> str:
-    """Has `promote` hold a release, by default the one before that in use. Returns its tag."""
-    tag = find_release(workspace, version, "model").tag if version else _previous(workspace)
-    if not tag.startswith("model"):
-        raise PestlineError(f"{tag} is no model: name a release such as model-v1.")
+def roll_back(workspace: Workspace, line: Line, version: str | None) -> str:
+    """Has a release held, by default the one before that in use. Returns its tag."""
+    tag = find_release(workspace, version, line.kind).tag if version else _previous(workspace, line)
+    if not tag.startswith(line.kind):
+        raise PestlineError(f"{tag} is no {line.kind}: name a release such as {line.kind}-v1.")
     with workspace.scratch() as scratch:
         # Fetched first, so that a release that cannot be had does not stop every later night.
-        record = ModelRecord.read(fetch_model(workspace, tag, scratch))
-    # DVC runs `promote` only if this is there, and a failed training leaves none.
-    workspace.candidate.mkdir(parents=True, exist_ok=True)
-    Rollback(release=tag, model=record.id).save(workspace)
+        record = ModelSummary.find(fetch_model(workspace, line, tag, scratch) / RECORD)
+    # DVC promotes only if this is there, and a failed training leaves none.
+    line.candidate(workspace).mkdir(parents=True, exist_ok=True)
+    Rollback(release=tag, model=record.id if record else None).save(workspace, line)
     return tag
 
 
-def fetch_model(workspace: Workspace, tag: str, scratch: Path) -> Path:
-    dvc.fetch(workspace, tag, workspace.current, scratch / tag)
+def fetch_model(workspace: Workspace, line: Line, tag: str, scratch: Path) -> Path:
+    dvc.fetch(workspace, tag, line.current(workspace), scratch / tag)
     return scratch / tag
 
 
-def _previous(workspace: Workspace) -> str:
+def _previous(workspace: Workspace, line: Line) -> str:
     """A rollback releases an old model again, so each model counts where it first appeared."""
-    models = releases(workspace, "model")
+    models = releases(workspace, line.kind)
     hashes = [release.hash for release in models]
     first = hashes.index(hashes[-1]) if hashes else 0
     if first == 0:
-        raise PestlineError("There is no earlier model to go back to: `pestline log` lists them.")
+        raise PestlineError(
+            f"There is no earlier {line.kind} to go back to: `pestline log` lists them."
+        )
     return models[hashes.index(hashes[first - 1])].tag
+
+
+def _lift(line: Line) -> str:
+    return f"`pestline rollback{' --finder' if line == FINDER else ''} --lift`"

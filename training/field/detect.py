@@ -1,0 +1,81 @@
+"""`pestline detect`: the insects in files and folders of frames."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from PIL import Image, ImageDraw, ImageFont
+
+from pipeline.errors import PestlineError
+from pipeline.photos.boxes import UNIDENTIFIED
+from pipeline.photos.decode import decode
+from training.field.classifier import FieldModel
+from training.field.contrast import ContrastFinder
+from training.field.files import Files, shown
+from training.field.insects import Insect, Insects, insects_in, load_finder
+
+_INK = (255, 0, 200)  # No sheet, card or leaf has this colour.
+
+
+@dataclass(frozen=True)
+class Detection:
+    finder: Path | None  # None: the contrast finder.
+    model: Path | None
+    least_score: float | None
+    draw_into: Path | None
+
+
+def detection_lines(detection: Detection, paths: Sequence[Path], as_json: bool) -> Iterator[str]:
+    files, line = Files(paths), _as_json if as_json else _in_words
+    finder = load_finder(detection.finder, files.threads)
+    model = FieldModel(detection.model, files.threads) if detection.model else None
+    drawings = _drawings(files.paths, detection.draw_into) if detection.draw_into else {}
+
+    def detect(file: Path, data: bytes) -> str:
+        frame = decode(data).image
+        found = insects_in(frame, finder, model, detection.least_score)
+        if drawings:
+            drawings[file].parent.mkdir(parents=True, exist_ok=True)
+            _draw(frame, found.insects)
+            frame.save(drawings[file], "JPEG", quality=90)
+        return line(file, found)
+
+    return files.each(detect)
+
+
+def _drawings(files: Sequence[Path], folder: Path) -> dict[Path, Path]:
+    """In the frames' own subfolders, since traps use the same names."""
+    if folder.is_file():
+        raise PestlineError(f"{folder} is a file: name a folder for the drawn frames.")
+    whole = {file: Path(os.path.normpath(file.absolute())) for file in files}
+    top = os.path.commonpath([path.parent for path in whole.values()] or [folder])
+    return {file: folder / f"{path.relative_to(top)}.boxes.jpg" for file, path in whole.items()}
+
+
+def _draw(frame: Image.Image, insects: Sequence[Insect]) -> None:
+    line = max(1, round(max(frame.size) / 1000))
+    pen, font = ImageDraw.Draw(frame), ImageFont.load_default(8 + 4 * line)
+    for insect in insects:
+        left, top, right, bottom = insect.box
+        pen.rectangle((left - line, top - line, right + line, bottom + line), None, _INK, line)
+        if insect.label:
+            words = f"{insect.label} {insect.confidence:.0%}"
+            pen.text(
+                (left, bottom + 2 * line), words, _INK, font, stroke_width=1, stroke_fill="white"
+            )
+
+
+def _as_json(file: Path, found: Insects) -> str:
+    return json.dumps({"path": str(file)} | found.model_dump())
+
+
+def _in_words(file: Path, found: Insects) -> str:
+    count = len(found.insects)
+    words = f"{shown(file)}: {count:,} {UNIDENTIFIED}{'' if count == 1 else 's'}"
+    labels = Counter(insect.label or "not identified" for insect in found.insects)
+    if found.model and labels:
+        words += f" ({', '.join(f'{n:,} {label}' for label, n in labels.most_common())})"
+    return words + (", by contrast" if found.finder == ContrastFinder.id else "")
