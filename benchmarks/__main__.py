@@ -18,6 +18,7 @@ _SECTIONS = {
     "Speed beside peers": ["originals", "web_photos"],
     "Nights": ["bucket_night", "scale", "rows", "neighbour_search", "soak"],
     "The model": ["model", "model_scale"],
+    "The finder": ["finder", "few_frames"],
     "On a GPU": ["gpu"],
     "The review": ["wrong_labels", "review_queues"],
 }

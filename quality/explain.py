@@ -2,6 +2,7 @@
 
 import io
 import posixpath
+from collections import Counter
 from collections.abc import Iterator
 from difflib import get_close_matches
 from pathlib import Path
@@ -11,6 +12,7 @@ import pandas as pd
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from pipeline.dataset.decisions import read_decisions
+from pipeline.dataset.frames import boxes_in
 from pipeline.dataset.links import read_links
 from pipeline.dataset.manifest import Status, one_row_a_photo, read_manifest
 from pipeline.errors import PestlineError
@@ -63,6 +65,15 @@ def _facts(workspace: Workspace, manifest: pd.DataFrame, row: Any) -> Iterator[t
     if pd.notna(row.given_label) and row.given_label != row.label:
         yield "filed as", row.given_label
     yield "original", _size(row)
+    if pd.notna(row.crop_of):
+        yield "cut from", row.key.rpartition("#")[0]
+    if pd.notna(row.boxes):
+        labels = Counter(box.label or "not identified" for box in boxes_in(row.boxes))
+        yield (
+            "boxes",
+            ", ".join(f"{n:,} {label}" for label, n in labels.most_common())
+            or "none, as it has no insects",
+        )
     for decision in read_decisions(workspace):
         if decision.id in (row.id, row.copy_of):
             yield (
@@ -91,7 +102,10 @@ def _others(workspace: Workspace, group: pd.DataFrame, row: Any) -> Iterator[tup
         if len(others) > _LISTED:
             yield name, f"and {len(others) - _LISTED:,} more"
     if rest := int((~is_copy & ~is_linked).sum()):
-        yield "group", f"{rest:,} more share its split, through a visit, a track or a relative"
+        yield (
+            "group",
+            f"{rest:,} more share its split, through a frame, a visit, a track or a relative",
+        )
 
 
 def _size(row: Any) -> str:

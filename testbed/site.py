@@ -2,7 +2,7 @@
 
 import shutil
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,24 +10,35 @@ import pandas as pd
 from ruamel.yaml import YAML
 
 from pestline.demo.insects import SPECIES, as_jpeg, draw_insect
+from pestline.demo.trap import draw_frame
+from pipeline.dataset.frames import boxed_photos
 from pipeline.dataset.manifest import read_manifest
+from pipeline.photos.boxes import Box
 from pipeline.releases.create import create_workspace
 from pipeline.sources.params import Source
 from pipeline.workspace.paths import Workspace
+from testbed.annotations import voc
 
 CHECKOUT = Path(__file__).parents[1]
 BEETLE, HOPPER, MOTH, WEEVIL = SPECIES
+FRAME_SIZE = (800, 640)
 
 # The real stages, at a size that takes seconds.
 QUICK: dict[str, dict[str, Any]] = {
     "ingest": {"size": 256},
     "dataset": {"min_per_class": 12},
     "train": {"backbone": "test_resnet", "pretrained": False, "size": 64, "epochs": 2},
+    "finder": {"steps": 40, "pretrained": False},
 }
 
 
 def insect(seed: int, species: str = BEETLE) -> bytes:
     return as_jpeg(draw_insect(species, seed, (320, 240)))
+
+
+def trap_frame(seed: int) -> tuple[bytes, list[Box]]:
+    frame, boxes = draw_frame(seed, [BEETLE, MOTH], 5, FRAME_SIZE)
+    return as_jpeg(frame), sorted(boxes)
 
 
 class Site:
@@ -78,6 +89,20 @@ class Site:
     def upload_insects(self, species: str, seeds: Iterable[int], folder: str | None = None) -> None:
         for seed in seeds:
             self.upload(f"{folder or species}/{seed}.jpg", insect(seed, species))
+
+    def upload_all(self, files: Mapping[str, bytes | str]) -> None:
+        for key, data in files.items():
+            self.upload(key, data)
+
+    def upload_frames(self, seeds: Iterable[int], boxed: bool = True) -> None:
+        for seed in seeds:
+            frame, boxes = trap_frame(seed)
+            self.upload(f"images/{seed}.jpg", frame)
+            self.upload_all(voc(str(seed), FRAME_SIZE, boxes) if boxed else {})
+
+    def boxes(self) -> dict[str, list[Box]]:
+        """In the manifest, by the frame's key."""
+        return boxed_photos(self.manifest()).set_index("key").boxes.to_dict()
 
     def command(self, *words: str | Path, fails: bool = False) -> subprocess.CompletedProcess[str]:
         result = subprocess.run(words, cwd=self.root, capture_output=True, text=True, check=False)

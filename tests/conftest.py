@@ -48,21 +48,48 @@ def site(tmp_path):
     return Site.create(tmp_path / "site")
 
 
-@pytest.fixture(scope="session")
-def first_night(tmp_path_factory):
-    """A workspace after one whole night, made once for all test processes. Only read it."""
+@pytest.fixture
+def trap(tmp_path):
+    """The same, for frames."""
+    return Site.create(tmp_path / "trap", kind="frames")
+
+
+def _after_a_night(tmp_path_factory, name, fill, **source):
+    """Made once for all test processes."""
     shared = tmp_path_factory.getbasetemp()
     if os.environ.get("PYTEST_XDIST_WORKER"):
         shared = shared.parent
-    with FileLock(shared / "first-night.lock"):
-        if not (shared / "first-night").exists():
-            site = Site.create(tmp_path_factory.mktemp("night") / "site")
-            for species, count in ((BEETLE, 20), (HOPPER, 20), (MOTH, 20), (WEEVIL, 4)):
-                site.upload_insects(species, range(count))
-            site.upload_insects(MOTH, [100, 101], folder="unlabelled")
+    with FileLock(shared / f"{name}.lock"):
+        if not (shared / name).exists():
+            site = Site.create(tmp_path_factory.mktemp("night") / "site", **source)
+            fill(site)
             site.pestline("run")
-            site.root.rename(shared / "first-night")
-    return Site(shared / "first-night")
+            site.root.rename(shared / name)
+    return Site(shared / name)
+
+
+@pytest.fixture(scope="session")
+def first_night(tmp_path_factory):
+    """A workspace after one whole night. Only read it."""
+
+    def fill(site):
+        for species, count in ((BEETLE, 20), (HOPPER, 20), (MOTH, 20), (WEEVIL, 4)):
+            site.upload_insects(species, range(count))
+        site.upload_insects(MOTH, [100, 101], folder="unlabelled")
+
+    return _after_a_night(tmp_path_factory, "first-night", fill)
+
+
+@pytest.fixture(scope="session")
+def trap_night(tmp_path_factory):
+    """One whose only source has frames, with finder-v1 and a model of their crops. Only read it."""
+
+    def fill(site):
+        site.upload_frames(range(10))
+        site.upload_frames([50, 51], boxed=False)
+        site.set_params(finder={"steps": 150})
+
+    return _after_a_night(tmp_path_factory, "trap-night", fill, kind="frames")
 
 
 @pytest.fixture

@@ -1,11 +1,17 @@
 """Listing, comparing and exporting releases."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 app = typer.Typer()
+
+
+class Format(StrEnum):
+    FOLDERS = "folders"
+    COCO = "coco"
 
 
 @app.command()
@@ -54,16 +60,25 @@ def export(
     version: Annotated[
         str | None, typer.Option(metavar="V", help="Such as data-v1. By default, the newest.")
     ] = None,
+    format_: Annotated[
+        Format, typer.Option("--format", help="Photos in class folders, or boxed frames.")
+    ] = Format.FOLDERS,
     official_splits: Annotated[
         bool, typer.Option("--official-splits", help="The sources' own splits, copies and all.")
     ] = False,
 ) -> None:
-    """Write a release as DIR/<split>/<label>/<id>.jpg, with a data card."""
+    """Write a release as DIR/<split>/<label>/<id>.jpg with a data card, or its boxes as COCO."""
     from pipeline.releases.changes import data_of
-    from pipeline.releases.export import export as write
+    from pipeline.releases.export.coco import export_coco
+    from pipeline.releases.export.folders import export_folders
     from pipeline.workspace.paths import Workspace
 
+    if official_splits and format_ != Format.FOLDERS:
+        raise typer.BadParameter("--official-splits is for --format folders")
     workspace = Workspace.find()
     name, manifest = data_of(workspace, version)
-    count = write(workspace, manifest, name, folder, official_splits)
-    typer.echo(f"Wrote {count:,} photos of {name} to {folder}.")
+    if format_ == Format.COCO:
+        written = f"{export_coco(workspace, manifest, name, folder):,} frames"
+    else:
+        written = f"{export_folders(workspace, manifest, name, folder, official_splits):,} photos"
+    typer.echo(f"Wrote {written} of {name} to {folder}.")

@@ -37,13 +37,22 @@ def draw_insect(species: str, seed: int, size: tuple[int, int] = (480, 360)) -> 
     """The same arguments give the same picture, and other seeds another insect on another leaf."""
     rng = random.Random(f"{species} {seed}")
     picture = _foliage(rng, size)
-    insect = _insect(rng, SPECIES[species]).rotate(rng.uniform(0, 360), Image.Resampling.BICUBIC)
+    insect = cut_out(rng, species)
     side = int(min(size) * rng.uniform(0.6, 1.0))
     insect = insect.resize((side, side), Image.Resampling.LANCZOS)
     picture.paste(insect, (rng.randint(0, size[0] - side), rng.randint(0, size[1] - side)), insect)
-    font = ImageFont.load_default(max(8, size[1] // 24))
-    ImageDraw.Draw(picture).text((6, size[1] - 6), "SYNTHETIC", "white", font, anchor="lb")
+    mark_as_synthetic(picture)
     return picture
+
+
+def cut_out(rng: random.Random, species: str) -> Image.Image:
+    """Turned any way, on a clear square."""
+    return _insect(rng, SPECIES[species]).rotate(rng.uniform(0, 360), Image.Resampling.BICUBIC)
+
+
+def mark_as_synthetic(picture: Image.Image) -> None:
+    font = ImageFont.load_default(max(8, picture.height // 24))
+    ImageDraw.Draw(picture).text((6, picture.height - 6), "SYNTHETIC", "white", font, anchor="lb")
 
 
 def as_jpeg(picture: Image.Image, quality: int = 90) -> bytes:

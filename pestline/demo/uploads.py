@@ -1,35 +1,50 @@
 """The demo's uploads: synthetic insects, with the faults that real uploads have."""
 
+import re
 import sys
 from collections.abc import Iterator
+from datetime import date, timedelta
 from pathlib import Path
 from shlex import quote
 
 from PIL import Image, ImageOps
 
 from pestline.demo.insects import SPECIES, as_jpeg, draw_insect
+from pestline.demo.trap import draw_frame
 from pipeline.errors import PestlineError
+from pipeline.formats.spreadsheet import write_table
+from pipeline.photos.boxes import UNIDENTIFIED
 from pipeline.progress import log
 from pipeline.releases.create import create_workspace
+from pipeline.sources.boxes.formats import EDGES
 from pipeline.sources.params import Source, Sources
 from pipeline.workspace.paths import Workspace
 
 _LICENCE = "Synthetic pictures drawn by pestline; no real insects"
+_FINDER_STEPS = 120  # Drawn insects on a plain card are quickly learnt.
+_BOXED_FRAMES, _FRAMES = 8, 10
 
 
 def prepare_demo(folder: Path) -> Workspace:
     """A demo that is already there is used again, with whatever was tried in it."""
     workspace = Workspace(folder.resolve())
-    source = Source(uri="uploads", licence=_LICENCE)
-    if workspace.params.exists() and Sources.load(workspace).named == {"uploads": source}:
+    known = Sources.load(workspace).named if workspace.params.exists() else {}
+    if known and all(source.licence == _LICENCE for source in known.values()):
         return workspace
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise PestlineError(f"{folder} is not empty: name a new folder for the demo.")
-    log.info("Drawing synthetic insects into %s", folder / source.uri)
-    for key, data in _uploads():
-        workspace.write(workspace.root / source.uri / key, data)
-    uploads = source.model_copy(update={"uri": str(workspace.root / source.uri)})
-    return create_workspace(folder, {"uploads": uploads}, remote=None)
+    log.info("Drawing synthetic insects into %s", folder)
+    sources = {
+        "uploads": Source(uri=str(workspace.root / "uploads"), licence=_LICENCE),
+        "trap": Source(uri=str(workspace.root / "trap"), kind="frames", licence=_LICENCE),
+    }
+    for name, files in (("uploads", _uploads()), ("trap", _trap())):
+        for key, data in files:
+            workspace.write(workspace.root / name / key, data)
+    create_workspace(folder, sources, remote=None)
+    params = re.sub(rb"steps: \d+", b"steps: %d" % _FINDER_STEPS, workspace.params.read_bytes())
+    workspace.write(workspace.params, params)
+    return workspace
 
 
 def next_steps(workspace: Workspace) -> str:
@@ -40,7 +55,8 @@ def next_steps(workspace: Workspace) -> str:
         **({f". {quote(str(activate))}": ""} if activate.exists() else {}),
         f"pestline explain '{beetle}/002-cropped.jpg'": "why a file was dropped",
         "pestline predict uploads/unlabelled": "classify photos",
-        "pestline review": "fix the wrong labels in FiftyOne",
+        "pestline detect trap/new --draw drawn": "find and name the insects in frames",
+        "pestline review": "fix wrong labels and boxes in FiftyOne",
         "pestline run": "another night, with your fixes",
     }
     lines = [
@@ -76,3 +92,18 @@ def _uploads() -> Iterator[tuple[str, bytes]]:
         yield f"unlabelled/{number:03d}.jpg", as_jpeg(draw_insect(species, 300 + number))
     yield f"{beetle}/cut-short.jpg", as_jpeg(draw_insect(beetle, 400))[:4000]
     yield f"{moth}/lens-cap.jpg", as_jpeg(Image.new("RGB", (480, 360)))
+
+
+def _trap() -> Iterator[tuple[str, bytes]]:
+    """A frame a week. Someone has boxed the older ones, and named every other insect."""
+    rows = []
+    for week in range(_FRAMES):
+        frame, boxes = draw_frame(week, list(SPECIES)[:3])
+        name = f"trap1-{date(2024, 5, 6) + timedelta(weeks=week):%Y%m%d}080000.jpg"
+        yield f"{'boxed' if week < _BOXED_FRAMES else 'new'}/{name}", as_jpeg(frame)
+        if week < _BOXED_FRAMES:
+            rows += [
+                (name, *frame.size, box.label if n % 2 else UNIDENTIFIED, *box[:4])
+                for n, box in enumerate(boxes)
+            ]
+    yield "boxed/boxes.csv", write_table(["filename", "width", "height", "class", *EDGES], rows)

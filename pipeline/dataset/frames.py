@@ -14,6 +14,10 @@ def boxes_as_text(boxes: Iterable[Box]) -> str:
     return json.dumps(list(boxes), ensure_ascii=False, separators=(",", ":"))
 
 
+def boxes_in(text: str) -> list[Box]:
+    return [Box(*box) for box in json.loads(text)]
+
+
 def has_frames(workspace: Workspace) -> bool:
     """In the last data set that passed the gate."""
     passed = workspace.passed_manifest
@@ -37,7 +41,7 @@ def boxed_photos(manifest: pd.DataFrame) -> pd.DataFrame:
     photos = one_row_a_photo(manifest)
     boxed = photos.dropna(subset="boxes").sort_index()
     kept = photos.loc[boxed.copy_of.fillna(boxed.index.to_series())].set_axis(boxed.index)
-    boxes = [[Box(*box) for box in json.loads(text)] for text in boxed.boxes]
+    boxes = [boxes_in(text) for text in boxed.boxes]
     return boxed.assign(
         boxes=pd.Series(boxes, boxed.index, "object"), status=kept.status, split=kept.split
     )

@@ -6,6 +6,7 @@ from typing import Any
 from pyarrow import ArrowException
 
 from pipeline.dataset.evaluation import Evaluation
+from pipeline.dataset.finder_scores import FinderEvaluation
 from pipeline.dataset.gate_result import GateResult
 from pipeline.dataset.manifest import read_manifest
 from pipeline.dataset.promotion import Promotion
@@ -29,6 +30,9 @@ def write_report(workspace: Workspace, has_remote: bool) -> None:
     parts: dict[str, Callable[[], Any]] = {
         "data": lambda: latest(workspace, "data"),
         "models": lambda: releases(workspace, "model"),
+        "finder": lambda: latest(workspace, "finder"),
+        "finder_evaluation": lambda: FinderEvaluation.find(workspace.finder_metrics),
+        "finder_promotion": lambda: Promotion.find(workspace.finder_promotion),
         "gate": lambda: GateResult.load(workspace),
         "evaluation": lambda: Evaluation.find(workspace.evaluation),
         "promotion": lambda: Promotion.find(workspace.promotion),
@@ -40,6 +44,7 @@ def write_report(workspace: Workspace, has_remote: bool) -> None:
     from_manifest: dict[str, Callable[[], Any]] = {
         "arrivals": lambda: sections.arrivals(manifest, store, run),
         "classes": lambda: sections.classes(manifest),
+        "frames": lambda: sections.frames(manifest),
         "devices": lambda: device_health(manifest, store.index).reset_index().to_dict("records"),
         "examples": lambda: sections.examples(manifest, store),
         "leaks": lambda: sections.given_leaks(manifest),

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 import pandas as pd
 
+from pipeline.dataset.frames import boxed_frames
 from pipeline.dataset.leak import Leak, leak
 from pipeline.dataset.manifest import SPLITS, Status, class_counts, one_row_a_photo
 from pipeline.store.index import Store
@@ -22,6 +23,14 @@ class Arrivals:
     by_source: pd.DataFrame  # A column for each status.
     unreadable: int
     reasons: list[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Frames:
+    total: int
+    boxed: int
+    boxes: int
+    crops: int
 
 
 @dataclass(frozen=True)
@@ -58,6 +67,14 @@ def classes(manifest: pd.DataFrame) -> list[tuple[str, int, bool]]:
     counts = class_counts(manifest)
     photos = (counts.total + counts.waiting).sort_values(ascending=False, kind="stable")
     return [(str(label), count, bool(counts.waiting[label])) for label, count in photos.items()]
+
+
+def frames(manifest: pd.DataFrame) -> Frames | None:
+    total = int((manifest.status == Status.FRAME).sum())
+    if not total:
+        return None
+    boxed = boxed_frames(manifest)
+    return Frames(total, len(boxed), sum(map(len, boxed.boxes)), int(manifest.crop_of.count()))
 
 
 def examples(manifest: pd.DataFrame, store: Store) -> dict[str, list[Example]]:

@@ -10,6 +10,7 @@ from typing import Self
 import pandas as pd
 
 from pipeline.dataset.decisions import (
+    BOXING,
     LABELLING,
     Action,
     Decision,
@@ -21,6 +22,7 @@ from pipeline.dataset.decisions import (
 from pipeline.dataset.manifest import Status, one_row_a_photo, read_manifest
 from pipeline.dataset.taxonomy import Taxonomy, class_key, is_label, tidy
 from pipeline.errors import PestlineError
+from pipeline.photos.boxes import Box
 from pipeline.workspace.paths import Workspace
 
 
@@ -33,6 +35,7 @@ class Request:
     action: Action
     label: str | None = None
     queue: str | None = None
+    boxes: tuple[Box, ...] | None = None
 
 
 class Curated:
@@ -78,6 +81,14 @@ class Curated:
     def latest(self) -> dict[str, Decision]:
         """For each kept photo, the latest decision on it or on a copy of it."""
         return {self.kept(decision.id): decision for decision in self.standing}
+
+    @cached_property
+    def boxings(self) -> dict[str, Decision]:
+        """For each frame, the latest decision on its boxes."""
+        return {decision.id: decision for decision in self.standing if decision.action in BOXING}
+
+    def is_frame(self, photo: str) -> bool:
+        return bool(self.photos.status.get(self.kept(photo)) == Status.FRAME)
 
     def kept(self, photo: str) -> str:
         return self._copy_of.get(photo, photo)
@@ -133,6 +144,8 @@ class Curated:
         action, label = request.action, None
         earlier: str | None = self._status(request.id)
         if action in LABELLING:
+            if self.is_frame(request.id):
+                raise PestlineError(f"{request.name} is a frame, of no one class; label its boxes")
             earlier = self.label(request.id)
             label = self._requested_label(request, earlier)
             if earlier:
@@ -146,6 +159,7 @@ class Curated:
             action=action,
             label=label,
             synonyms=self.taxonomy.taxon(label).synonyms if label and label == earlier else (),
+            boxes=request.boxes,
             earlier=earlier,
             who=who,
             when=now,
@@ -172,6 +186,8 @@ class Curated:
         """Equal for decisions of which only one can hold."""
         if decision.action == Action.NOT_A_COPY:
             return decision.id, "apart"
+        if decision.action in BOXING:
+            return decision.id, "boxes"
         return self.kept(decision.id), "label" if decision.action in LABELLING else "use"
 
     def _stands(self, decision: Decision) -> bool:
@@ -184,6 +200,10 @@ class Curated:
                 return is_back or decision.earlier != Status.REJECTED
             case Action.NOT_A_COPY:
                 return decision.id in self.apart
+            case Action.BOXES | Action.CONFIRM_BOXES:
+                last = self.boxings.get(decision.id)
+                is_same = last is not None and last.boxes == decision.boxes
+                return is_same and decision.action in (Action.BOXES, last and last.action)
         return decision.label == self.decided_label(decision.id)
 
 

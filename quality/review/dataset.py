@@ -10,9 +10,11 @@ import fiftyone.brain as brain
 import pandas as pd
 
 from pipeline.dataset.predictions import Predictions
+from pipeline.photos.boxes import UNIDENTIFIED
 from pipeline.store.index import Store
 from pipeline.workspace.paths import Workspace
 from quality.review.curated import Curated
+from quality.review.detections import as_detections
 from quality.review.documents import dataset_name
 from quality.review.queues import SHOWN_CASES, WORK, Queue, size, vectors
 from quality.review.ranking import plane
@@ -26,7 +28,13 @@ _MOST_EDITOR_CLASSES = 1000  # FiftyOne refuses more.
 # A page that was open during the night still shows the old samples, and may yet decide on them.
 _KEEP_REPLACED = timedelta(days=1)
 
-_ON_TILES = {"label": "#1a7f37", "prediction": "#bc4c00", "note": "#57606a", "decision": "#0969da"}
+_ON_TILES = {
+    "label": "#1a7f37",
+    "prediction": "#bc4c00",
+    "note": "#57606a",
+    "decision": "#0969da",
+    "boxes": "#e000b0",
+}
 _ABOUT = ["top5", "note", "source", "device", "key", "split", "status", "decision", "photo"]
 _BOOKKEEPING = {
     "queue": fo.StringField,
@@ -37,6 +45,8 @@ _BOOKKEEPING = {
     "closed": fo.BooleanField,
     "first_label": fo.StringField,
     "logged_label": fo.StringField,
+    "first_boxes": fo.ListField,
+    "logged_boxes": fo.ListField,
     "decided_at": fo.FloatField,
     "replaced": fo.DateTimeField,
 }
@@ -47,7 +57,8 @@ def open_dataset(workspace: Workspace) -> fo.Dataset:
     name = dataset_name(workspace)
     if fo.dataset_exists(name):
         dataset = fo.load_dataset(name, reload=True)
-        if dataset.has_workspace(LAYOUT):  # Saved last, so the data set is whole.
+        # The layout is saved last, so with it the data set is whole.
+        if dataset.has_workspace(LAYOUT) and dataset.has_sample_field("boxes"):
             return dataset
     dataset = fo.Dataset(name, persistent=True, overwrite=True)
     dataset.media_type = "image"
@@ -55,10 +66,11 @@ def open_dataset(workspace: Workspace) -> fo.Dataset:
         dataset.add_sample_field(
             field, fo.EmbeddedDocumentField, embedded_doc_type=fo.Classification
         )
+    dataset.add_sample_field("boxes", fo.EmbeddedDocumentField, embedded_doc_type=fo.Detections)
     for field, kind in (dict.fromkeys(_ABOUT, fo.StringField) | _BOOKKEEPING).items():
         dataset.add_sample_field(field, kind)
     dataset.app_config.sidebar_groups = [
-        fo.SidebarGroupDocument(name="labels", paths=["label", "prediction"]),
+        fo.SidebarGroupDocument(name="labels", paths=["label", "prediction", "boxes"]),
         fo.SidebarGroupDocument(name="about", paths=_ABOUT),
         fo.SidebarGroupDocument(name="tags", paths=["tags", "_label_tags"], expanded=False),
         fo.SidebarGroupDocument(name="metadata", expanded=False),
@@ -111,7 +123,9 @@ def replace_tiles(
     tiles = pd.concat(
         [tiles.assign(queue=queue.title) for queue, tiles in queues.items()], ignore_index=True
     )
-    tiles["filepath"] = _unpack(workspace, tiles)
+    is_whole = tiles.queue == Queue.FRAMES.title  # The others are as the store holds them.
+    tiles["filepath"] = [str(workspace.review_frame(id_)) for id_ in tiles.id]
+    tiles.loc[~is_whole, "filepath"] = _unpack(workspace, tiles[~is_whole])
     old = _current(dataset).match({"queue": {"$in": [queue.title for queue in replaced]}})
     old = dataset.select(old.values("id"))  # Or it would take in the new ones.
     records = tiles.astype(object).where(tiles.notna(), None).to_dict("records")
@@ -146,9 +160,13 @@ def _sample(tile: dict[str, Any], place: int) -> fo.Sample:
         sample["prediction"] = fo.Classification(
             label=tile["predicted"], confidence=round(tile["confidence"], 3)
         )
+    size = int(tile["width"]), int(tile["height"])
+    if tile["queue"] == Queue.FRAMES.title:
+        size, label = (int(tile["original_width"]), int(tile["original_height"])), None
+        sample["first_boxes"] = [list(box) for box in as_detections(tile["proposed"], size)]
     return fo.Sample(
         tile["filepath"],
-        metadata=fo.ImageMetadata(width=int(tile["width"]), height=int(tile["height"])),
+        metadata=fo.ImageMetadata(width=size[0], height=size[1]),
         label=fo.Classification(label=label) if label else None,
         first_label=label,
         logged_label=label,
@@ -182,10 +200,14 @@ def _layout() -> fo.Space:
 
 def _offer_editor(dataset: fo.Dataset) -> None:
     """FiftyOne's Annotate tab edits only the fields that have a schema."""
-    schema = {"type": "classification", "component": "dropdown", "attributes": []}
-    if classes := dataset.default_classes[:_MOST_EDITOR_CLASSES]:
-        dataset.set_label_schemas({"label": schema | {"classes": classes}})
-        dataset.active_label_schemas = ["label"]
+    classes = dataset.default_classes[: _MOST_EDITOR_CLASSES - 1]
+    editor = {"component": "dropdown", "attributes": []}
+    for_boxes = list(dict.fromkeys([UNIDENTIFIED, *classes]))
+    schemas = {"boxes": editor | {"type": "detections", "classes": for_boxes}}
+    if classes:
+        schemas["label"] = editor | {"type": "classification", "classes": classes}
+    dataset.set_label_schemas(schemas)
+    dataset.active_label_schemas = list(schemas)
 
 
 def _evaluate(dataset: fo.Dataset) -> None:

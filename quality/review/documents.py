@@ -17,13 +17,20 @@ from pymongo.errors import PyMongoError
 
 from pipeline.errors import PassingError, PestlineError
 from pipeline.workspace.paths import Workspace
+from quality.review.detections import Detections
 from quality.review.mongo import URI_VARIABLE
 
 DATABASE_NAME = os.environ.get("FIFTYONE_DATABASE_NAME", "fiftyone")
-# `logged_label` is the label that we last gave a sample. Where they differ, someone has edited it.
-EDITED = {
-    "$expr": {"$ne": [{"$ifNull": ["$label.label", None]}, {"$ifNull": ["$logged_label", None]}]}
+# The `logged_` fields have what we last gave a sample. Where they differ, someone has edited it.
+_BOXES = {
+    "$map": {
+        "input": {"$ifNull": ["$boxes.detections", []]},
+        "in": ["$$this.label", "$$this.bounding_box"],
+    }
 }
+_NEW_LABEL = {"$ne": [{"$ifNull": ["$label.label", None]}, {"$ifNull": ["$logged_label", None]}]}
+_NEW_BOXES = {"$ne": [_BOXES, {"$ifNull": ["$logged_boxes", []]}]}
+EDITED = {"$expr": {"$or": [_NEW_LABEL, _NEW_BOXES]}}
 
 
 def dataset_name(workspace: Workspace) -> str:
@@ -57,14 +64,35 @@ class SampleDocuments(AbstractContextManager["SampleDocuments"]):
 
     def replace_labels(self, changes: Iterable[tuple[str, str | None, str | None]]) -> None:
         """Each is a sample's id, its old label and its new one. An edited sample is left alone."""
-        updates = []
-        for id_, old, new in changes:
-            label = new and {"_id": ObjectId(), "_cls": "Classification", "label": new}
-            change = {
-                "$set": {"label": label, "logged_label": new},
-                "$currentDate": {"last_modified_at": True},
-            }
-            updates.append(UpdateOne({"_id": ObjectId(id_), "label.label": old}, change))
+        self._replace(
+            (
+                id_,
+                {"label.label": old},
+                {"label": new and _label("Classification", new), "logged_label": new},
+            )
+            for id_, old, new in changes
+        )
+
+    def replace_boxes(self, changes: Iterable[tuple[str, Detections, Detections]]) -> None:
+        """As `replace_labels`."""
+
+        def fields(boxes: Detections) -> dict[str, Any]:
+            own = [_label("Detection", label, bounding_box=shares) for label, shares in boxes]
+            return {"boxes": {"_cls": "Detections", "detections": own}, "logged_boxes": boxes}
+
+        self._replace(
+            (id_, {"$expr": {"$eq": [_BOXES, {"$literal": old}]}}, fields(new))
+            for id_, old, new in changes
+        )
+
+    def _replace(self, changes: Iterable[tuple[str, dict[str, Any], dict[str, Any]]]) -> None:
+        updates = [
+            UpdateOne(
+                {"_id": ObjectId(id_), **unedited},
+                {"$set": fields, "$currentDate": {"last_modified_at": True}},
+            )
+            for id_, unedited, fields in changes
+        ]
         if updates:
             self._samples().bulk_write(updates, ordered=False)
 
@@ -73,3 +101,7 @@ class SampleDocuments(AbstractContextManager["SampleDocuments"]):
         database = self._client[DATABASE_NAME]
         dataset = database.datasets.find_one({"name": self._dataset}) or {}
         return database[dataset.get("sample_collection_name", "none")]
+
+
+def _label(kind: str, label: str, **fields: Any) -> dict[str, Any]:
+    return {"_id": ObjectId(), "_cls": kind, "label": label, **fields}

@@ -15,7 +15,7 @@ from quality.review.sizes import QueueSizes
 
 
 def collect(workspace: Workspace) -> None:
-    """Log the labels that were edited with FiftyOne's own tools and are not logged yet."""
+    """Log the edits that were made with FiftyOne's own tools and are not logged yet."""
     if not (workspace.review_photos.exists() and find_spec("fiftyone")):
         return
     from pipeline.dataset.decisions import default_curator
@@ -57,7 +57,8 @@ def last_refresh(workspace: Workspace) -> str:
 def inputs_stamp(workspace: Workspace) -> str:
     """Changes whenever the queues may. The predictions are too large to hash every night."""
     digest = hashlib.sha256(f"{workspace.root} {bool(find_spec('cleanlab'))}".encode())
-    for path in (workspace.manifest, workspace.decisions, workspace.taxonomy, workspace.versions):
+    inputs = workspace.manifest, workspace.decisions, workspace.taxonomy, workspace.versions
+    for path in (*inputs, workspace.proposals):
         digest.update(_contents(path))
     if workspace.predictions.exists():
         stat = workspace.predictions.stat()
@@ -70,11 +71,11 @@ def _sizes(workspace: Workspace) -> QueueSizes:
 
     from quality.review.curated import Curated
     from quality.review.noise import label_noise
-    from quality.review.queues import WORK, build_queues, read_predictions, size
+    from quality.review.queues import WORK, build_queues, read_predictions, read_proposals, size
 
     try:
         curated = Curated.load(workspace)
-        queues = build_queues(curated, read_predictions(workspace))
+        queues = build_queues(curated, read_predictions(workspace), read_proposals(workspace))
     except (PestlineError, ArrowInvalid):  # A missing or damaged input, which the night reports.
         return QueueSizes()
     sizes = {queue.title: size(queues[queue]) for queue in WORK}

@@ -26,7 +26,11 @@ class ReviewPanel(Panel):
         panel = types.Object()
         panel.str("who", label="Your name")
         self._queues(ctx, panel)
-        self._decisions(ctx, panel)
+        if ctx.request_params.get("view_name") == Queue.FRAMES.title:
+            buttons = {"Boxes are right": self.confirm_boxes, "Reject": self.reject}
+            _buttons(panel, "frames", buttons | {"Undo": self.undo})
+        else:
+            self._decisions(ctx, panel)
         return types.Property(panel, view=types.GridView(gap=1.5, pad=2))
 
     def on_load(self, ctx: ExecutionContext) -> None:
@@ -63,6 +67,10 @@ class ReviewPanel(Panel):
     def not_a_copy(self, ctx: ExecutionContext) -> None:
         _decide(ctx, Action.NOT_A_COPY)
 
+    def confirm_boxes(self, ctx: ExecutionContext) -> None:
+        with _refusals(ctx):
+            _report(ctx, _session().confirm_boxes(ctx.selected, _who(ctx)))
+
     def undo(self, ctx: ExecutionContext) -> None:
         with _refusals(ctx):
             _report(ctx, _session().undo(ctx.selected, _who(ctx)))
@@ -86,7 +94,8 @@ class ReviewPanel(Panel):
         titles = {}
         for queue, count in _session().mirror.open_cases().items():
             unshown = max(0, sizes.get(queue.title, 0) - SHOWN_CASES)
-            titles[queue] = f"{queue.title} ({count + unshown:,})"
+            if queue != Queue.FRAMES or sizes.get(queue.title):
+                titles[queue] = f"{queue.title} ({count + unshown:,})"
         titles[Queue.DECIDED] = Queue.DECIDED.title
         row = panel.grid("queues")
         for queue, title in titles.items():

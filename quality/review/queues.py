@@ -4,15 +4,17 @@ A tile is a row of the manifest, with what the model says of it. A `case` is one
 one tile, or several side by side. It is closed by a decision on its `subject`.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import Enum
 from importlib.util import find_spec
 
 import numpy as np
 import pandas as pd
 
+from pipeline.dataset.decisions import Action
 from pipeline.dataset.manifest import Status
 from pipeline.dataset.predictions import Predictions
+from pipeline.dataset.proposals import Proposal, Proposals
 from pipeline.workspace.paths import Workspace
 from quality.review import ranking
 from quality.review.curated import Curated
@@ -28,6 +30,11 @@ _MODEL_COLUMNS = ["predicted", "confidence", "unknown", "top5", "top5_confidence
 class Queue(Enum):
     """The most useful first."""
 
+    FRAMES = (
+        "Frames",
+        "Open a frame, and under Annotate move, add and delete boxes until each insect has one. "
+        "Then select it, and click Boxes are right.",
+    )
     MISCLASSIFIED = (
         "Misclassified",
         "Validation and test photos on which the model disagrees, its most confident first.",
@@ -85,7 +92,14 @@ def read_predictions(workspace: Workspace) -> Predictions | None:
     return predictions if predictions and predictions.classes else None
 
 
-def build_queues(curated: Curated, predictions: Predictions | None) -> dict[Queue, pd.DataFrame]:
+def read_proposals(workspace: Workspace) -> list[Proposal]:
+    frames = (Proposals.find(workspace.proposals) or Proposals()).frames
+    return [one for one in frames if workspace.review_frame(one.id).exists()]
+
+
+def build_queues(
+    curated: Curated, predictions: Predictions | None, proposals: Sequence[Proposal] = ()
+) -> dict[Queue, pd.DataFrame]:
     """Whole and in order. `predictions` may be older than the manifest, whose labels count."""
     photos, spot_checks = _photos(curated, predictions)
     undecided = photos[~photos.kept.isin(curated.done)]
@@ -96,6 +110,7 @@ def build_queues(curated: Curated, predictions: Predictions | None) -> dict[Queu
     rejected = by_status[Status.REJECTED]
     train = included[included.split == "train"]
     return {
+        Queue.FRAMES: _frames(photos, proposals, curated),
         Queue.MISCLASSIFIED: _misclassified(scored[~scored.kept.isin(curated.done)]),
         Queue.WRONG_LABELS: _one_a_group(_wrong_labels(train, predictions)),
         Queue.CONFLICTS: _conflicts(by_status[Status.CONFLICT], curated.manifest, photos),
@@ -128,6 +143,9 @@ def size(tiles: pd.DataFrame) -> int:
 def is_closed(queue: Queue, subject: str, dropped: bool, curated: Curated) -> bool:
     """Whether a decision made since the queues were built has dealt with a tile."""
     kept = curated.kept(subject)
+    if queue == Queue.FRAMES:
+        last = curated.boxings.get(subject)
+        return kept in curated.done or bool(last and last.action == Action.CONFIRM_BOXES)
     if queue == Queue.REJECTED:
         return kept in curated.settled.decided
     return kept in curated.done or (dropped and subject in curated.apart)
@@ -161,6 +179,18 @@ def _spot_checks(photos: pd.DataFrame, curated: Curated) -> pd.Index:
     test = test[~test.index.isin(curated.done - checked)].drop_duplicates("group")
     sample = test.index[: min(_SPOT_CHECKS, int(np.ceil(len(test) * _SPOT_CHECK_SHARE)))]
     return sample[~sample.isin(curated.done)]
+
+
+def _frames(photos: pd.DataFrame, proposals: Sequence[Proposal], curated: Curated) -> pd.DataFrame:
+    open_ = {
+        one.id: one for one in proposals if not is_closed(Queue.FRAMES, one.id, False, curated)
+    }
+    tiles = _each(photos, open_)
+    shown = [open_[frame] for frame in tiles.index]
+    return tiles.assign(
+        proposed=pd.Series([one.boxes for one in shown], tiles.index, "object"),
+        reason=pd.Series([one.note for one in shown], tiles.index, "str"),
+    )
 
 
 def _misclassified(scored: pd.DataFrame) -> pd.DataFrame:
@@ -228,7 +258,8 @@ def _copies(copies: pd.DataFrame, photos: pd.DataFrame) -> pd.DataFrame:
 
 
 def _one_a_group(photos: pd.DataFrame) -> pd.DataFrame:
-    photos = photos.drop_duplicates("group")
+    """A frame's crops share its group, but each is another insect."""
+    photos = photos[~photos.group.duplicated() | photos.crop_of.notna()]
     return photos.assign(case=range(len(photos)))
 
 

@@ -17,7 +17,7 @@ from quality.review.curated import Curated, Request
 from quality.review.dataset import open_dataset, publish, replace_tiles
 from quality.review.documents import dataset_name
 from quality.review.mirror import Mirror, Sample
-from quality.review.queues import Queue, build_queues, read_predictions, similar
+from quality.review.queues import Queue, build_queues, read_predictions, read_proposals, similar
 
 _SECONDS_BETWEEN_LOOKS = 1
 _SECONDS_AFTER_FAILURE = 60
@@ -60,6 +60,16 @@ class Session(AbstractContextManager["Session"]):
         with log_lock(self._workspace):
             return self._record(Curated.load(self._workspace).decide(requests, who))
 
+    def confirm_boxes(self, ids: Sequence[str], who: str) -> list[Decision]:
+        self.mirror.collect(who)
+        samples = self._samples(ids)
+        if other := next((sample for sample in samples if not sample.is_frame), None):
+            raise PestlineError(f"'{other.key}' is not in the queue of frames")
+        with log_lock(self._workspace):
+            curated = Curated.load(self._workspace)
+            requests = [r for s in samples for r in s.box_requests(Action.CONFIRM_BOXES, curated)]
+            return self._record(curated.decide(requests, who))
+
     def undo(self, ids: Sequence[str], who: str) -> list[Decision]:
         """The latest decision on each of these samples or, given none, this curator's last."""
         self.mirror.collect(who)
@@ -101,9 +111,8 @@ class Session(AbstractContextManager["Session"]):
             stamp = nightly.inputs_stamp(workspace)
             if dataset.info.get("inputs") != stamp or not workspace.review_photos.exists():
                 curated, predictions = Curated.load(workspace), read_predictions(workspace)
-                publish(
-                    workspace, dataset, curated, build_queues(curated, predictions), predictions
-                )
+                queues = build_queues(curated, predictions, read_proposals(workspace))
+                publish(workspace, dataset, curated, queues, predictions)
                 dataset.info["inputs"] = stamp
                 dataset.save()
             self.mirror.show_log()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from pipeline.dataset.decisions import Action, Decision, log_lock, record
+from pipeline.dataset.decisions import BOXING, Action, Decision, log_lock, record
 from pipeline.dataset.taxonomy import closest_class
 from pipeline.errors import PestlineError
 from pipeline.formats.spreadsheet import Row, read_table
@@ -22,7 +22,7 @@ _HEADERS = {
     "action": ["action", "decision"],
     "label": ["label", "class"],
 }
-_ACTIONS = {action.value: action for action in Action if action != Action.UNDO}
+_ACTIONS = {action.value: action for action in Action if action not in (Action.UNDO, *BOXING)}
 _LARGEST_BYTES = 50_000_000
 
 

@@ -8,6 +8,7 @@ their source. Two hold synthetic insects, one copy, one decision and two data re
 import json
 import re
 import tarfile
+from difflib import ndiff
 from pathlib import Path
 
 import pytest
@@ -102,3 +103,27 @@ def test_classes_and_groups_that_were_read_wrongly_are_put_right_and_the_gate_pa
     site.workspace.taxonomy.write_text("class\nimages\n")
     site.pestline("run", "--until", "validate")
     assert (site.manifest().query("label == 'images'").status == "included").sum() == 8
+
+
+def test_it_gains_the_finder_and_keeps_its_owners_edits(tmp_path):
+    site = unpacked("0.2.0", tmp_path / "old")
+    own = (
+        "  # Ours.\n  notify:\n    cmd: 'echo \"done\" > done.txt'\n    deps: [models/current]\n\n"
+    )
+    site.edit(site.workspace.stages, "  train:\n", f"{own}  train:\n")
+    site.edit(
+        site.workspace.stages, "cmd: pestline stage dedupe", "cmd: nice pestline stage dedupe"
+    )
+    stages, params = site.workspace.stages.read_text(), site.workspace.params.read_text()
+
+    site.pestline("run", "--until", "validate")
+
+    changes = ndiff(stages.splitlines(), site.workspace.stages.read_text().splitlines())
+    assert not [line for line in changes if line.startswith("-")]
+    assert site.workspace.params.read_text().startswith(params)
+    assert site.command("git", "status", "--porcelain").stdout == ""
+    site.command("dvc", "checkout", "promote-finder")
+
+    site.set_params(finder={"steps": 2, "pretrained": False})
+    site.upload_frames(range(2))
+    assert "finder-v1" in site.pestline("run").stdout

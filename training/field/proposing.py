@@ -7,7 +7,14 @@ from contextlib import suppress
 import pandas as pd
 from PIL import Image
 
-from pipeline.dataset.decisions import BOXING, Action, Decision, read_decisions, standing
+from pipeline.dataset.decisions import (
+    BOXING,
+    Action,
+    Decision,
+    decided_boxes,
+    read_decisions,
+    standing,
+)
 from pipeline.dataset.frames import boxed_photos, boxes_as_text
 from pipeline.dataset.manifest import Status, last_passed, one_row_a_photo
 from pipeline.dataset.proposals import Proposal, Proposals
@@ -32,14 +39,20 @@ _SAME_INSECT = 0.2
 def propose(workspace: Workspace) -> None:
     with file_lock(workspace, "proposals"):
         manifest, store = last_passed(workspace), Store(workspace.store)
-        frames = choose_frames(manifest, store.photos.first_night, read_decisions(workspace))
+        decisions = read_decisions(workspace)
+        frames, begun = (
+            choose_frames(manifest, store.photos.first_night, decisions),
+            decided_boxes(decisions),
+        )
         finder = load_finder(current_finder(workspace))
         stamps = {id_: _stamp(finder, boxes) for id_, boxes in frames.items()}
         before = Proposals.find(workspace.proposals) or Proposals()
         made = {
             one.id: one
             for one in before.frames
-            if stamps.get(one.id) == one.stamp and workspace.review_frame(one.id).exists()
+            # A frame that a curator has begun keeps its first boxes, to which undoing leads back.
+            if (stamps.get(one.id) == one.stamp or (one.id in begun and one.id in frames))
+            and workspace.review_frame(one.id).exists()
         }
         for id_, frame in _pictures(workspace, store, [i for i in frames if i not in made]):
             made[id_] = _proposal(id_, frame, finder, frames[id_])
@@ -48,6 +61,15 @@ def propose(workspace: Workspace) -> None:
         )
         if ranked != before.frames:
             workspace.write(workspace.proposals, Proposals(frames=ranked).to_bytes())
+            # An open page may still show the last ones, and the store may yet need a boxed one.
+            needed = {
+                *made,
+                *(one.id for one in before.frames),
+                *(begun.keys() - set(store.originals.index)),
+            }
+            for path in workspace.review_frames.glob("*.jpg"):
+                if path.stem not in needed:
+                    path.unlink()
 
 
 def choose_frames(

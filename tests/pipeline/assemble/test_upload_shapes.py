@@ -160,5 +160,5 @@ def test_a_real_yolo_folder_gives_its_own_class(site, real_data):
     folder = real_data / "frames" / "whitefly"
     site.set_params(sources={"uploads": {"uri": str(folder)}})
     photos = site.assemble().dropna(subset="group")
-    assert photos.label.nunique() == 1
-    assert photos.label.str.contains("white", case=False).all()
+    assert set(photos.status[photos.crop_of.isna()]) == {"frame", "copy"}
+    assert set(photos.label[photos.crop_of.notna()]) == {"whitefly"}

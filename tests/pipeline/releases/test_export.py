@@ -4,11 +4,13 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pycocotools.coco import COCO
 from torchvision.datasets import ImageFolder
 
+from pipeline.dataset.frames import boxed_frames
 from pipeline.errors import PestlineError
 from pipeline.releases.changes import class_changes
-from pipeline.releases.export import export, folder_name
+from pipeline.releases.export.folders import export_folders, folder_name
 from testbed.site import insect
 
 LABELS = ["../a/b", "=SUM(A1)", "<b>", "001"]
@@ -23,7 +25,7 @@ def test_an_export_loads_as_an_image_folder_and_labels_stay_text(site, tmp_path)
     )
     manifest, folder = site.assemble().reset_index(), tmp_path / "out"
 
-    assert export(site.workspace, manifest, "data-v1", folder, official_splits=False) == 12
+    assert export_folders(site.workspace, manifest, "data-v1", folder, official_splits=False) == 12
 
     train = ImageFolder(folder / "train")
     labels = json.loads((folder / "classes.json").read_text())
@@ -34,7 +36,7 @@ def test_an_export_loads_as_an_image_folder_and_labels_stay_text(site, tmp_path)
     assert ",'=SUM(A1)," in (folder / "photos.csv").read_text()
     assert r"| \<b\> | 1 | 1 | 1 |" in (folder / "README.md").read_text()
     with pytest.raises(PestlineError, match="not empty"):
-        export(site.workspace, manifest, "data-v1", folder, official_splits=False)
+        export_folders(site.workspace, manifest, "data-v1", folder, official_splits=False)
 
 
 def test_official_splits_keep_ip102_as_published(site, tmp_path):
@@ -44,7 +46,9 @@ def test_official_splits_keep_ip102_as_published(site, tmp_path):
         site.upload(key, data)
     folder = tmp_path / "out"
 
-    export(site.workspace, site.assemble().reset_index(), "data-v1", folder, official_splits=True)
+    export_folders(
+        site.workspace, site.assemble().reset_index(), "data-v1", folder, official_splits=True
+    )
 
     found = {path.parent.relative_to(folder).as_posix() for path in folder.rglob("*.jpg")}
     assert found == {"train/moth", "test/fly"}
@@ -73,3 +77,22 @@ def test_changes_are_counted_by_class():
         "moth": [2, 0, 0, 0, 1, 1],
         "wasp": [0, 1, 0, 0, 0, 1],
     }
+
+
+def test_a_coco_export_loads_in_pycocotools_and_reads_back_unchanged(trap_night, trap, tmp_path):
+    trap_night.pestline("export", tmp_path / "coco", "--format", "coco")
+
+    def by_split(site):
+        frames = boxed_frames(site.manifest())
+        return sorted(zip(frames.split, frames.boxes, strict=True))
+
+    loaded = [COCO(path) for path in (tmp_path / "coco").glob("*/*.json")]
+    assert (len(loaded), sum(len(coco.anns) for coco in loaded)) == (3, 50)
+    trap.set_params(sources={"uploads": {"uri": str(tmp_path / "coco"), "kind": "frames"}})
+    trap.assemble()
+    assert by_split(trap) == by_split(trap_night)
+
+
+def test_a_release_without_boxes_has_no_coco_export(first_night, tmp_path):
+    refused = first_night.pestline("export", tmp_path / "coco", "--format", "coco", fails=True)
+    assert "data-v1 has no boxes" in refused.stderr

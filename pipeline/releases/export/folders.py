@@ -3,7 +3,6 @@
 import hashlib
 import json
 import re
-import tempfile
 from pathlib import Path
 
 import pandas as pd
@@ -12,7 +11,7 @@ from pipeline.dataset.manifest import SPLITS, class_counts, included
 from pipeline.errors import PestlineError
 from pipeline.formats.markdown import escaped
 from pipeline.formats.spreadsheet import write_table
-from pipeline.progress import progress
+from pipeline.releases.export.staging import copy_photos, staged_as
 from pipeline.store.index import Store
 from pipeline.workspace.paths import Workspace
 
@@ -22,26 +21,18 @@ _LONGEST_NAME = 200
 _COLUMNS = ["id", "label", "split", "group", "source", "key", "device", "flags"]
 
 
-def export(
+def export_folders(
     workspace: Workspace, manifest: pd.DataFrame, name: str, folder: Path, official_splits: bool
 ) -> int:
-    """Returns the number of photos. The folder appears whole, or not at all."""
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-        raise PestlineError(f"{folder} is not empty: export into a new folder.")
+    """Returns the number of photos."""
     photos = _as_published(manifest) if official_splits else included(manifest)
+    if photos.empty:
+        raise PestlineError(f"{name} has frames, but no class yet: export it with `--format coco`.")
     folders = {label: folder_name(label) for label in sorted(photos.label.unique())}
     files = photos.split + "/" + photos.label.map(folders) + "/" + photos.id + ".jpg"
     places = Store(workspace.store).locate_released(photos)
-    folder = folder.resolve()
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".export-") as scratch:
-        staged = Path(scratch) / "export"
-        for subfolder in files.str.rpartition("/")[0].unique():
-            (staged / subfolder).mkdir(parents=True)
-        with progress("export", len(photos)) as advance:
-            for file, place in zip(files, places, strict=True):
-                (staged / file).write_bytes(place.read())
-                advance(1)
+    with staged_as(folder) as staged:
+        copy_photos(places, files.tolist(), staged)
         rows = photos[_COLUMNS].fillna("").assign(file=files)
         (staged / "photos.csv").write_bytes(write_table(list(rows), rows.itertuples(index=False)))
         labels = {name: label for label, name in folders.items()}
@@ -49,11 +40,6 @@ def export(
         (staged / "README.md").write_bytes(
             _data_card(name, photos, manifest, official_splits).encode()
         )
-        if folder.exists():  # It may be someone's current folder, so it is filled, not replaced.
-            for child in staged.iterdir():
-                child.rename(folder / child.name)
-        else:
-            staged.rename(folder)
     return len(photos)
 
 

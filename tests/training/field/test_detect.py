@@ -1,0 +1,94 @@
+"""`pestline detect` and `POST /detect`, with a trained finder and by contrast."""
+
+import io
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from fastapi.testclient import TestClient
+from PIL import ExifTags, Image
+
+from pestline.demo.trap import draw_frame
+from pestline.service.app import create_app
+from pipeline.photos.boxes import as_edges, overlapping, sizes
+from testbed.site import BEETLE, MOTH, Site, trap_frame
+from training.field import finder as trained
+from training.field.adviser import Adviser
+from training.field.contrast import ContrastFinder
+from training.files import FIELD_FINDER
+
+FRAME, BOXES = trap_frame(99)
+
+
+def found_share(edges, boxes, overlap=0.4):
+    pairs = overlapping(as_edges(boxes), np.array(edges, float).reshape(-1, 4), overlap)
+    return len({box for box, _, _ in pairs}) / len(boxes)
+
+
+def test_the_command_and_the_service_give_the_upright_frames_boxes(trap_night, tmp_path):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    file = tmp_path / "turned.jpg"
+    Image.open(io.BytesIO(FRAME)).rotate(90, expand=True).save(file, exif=exif)
+
+    said = trap_night.pestline("detect", "--json", "--draw", tmp_path / "drawn", file).stdout
+
+    answer = json.loads(said)
+    assert answer.pop("path") == str(file)
+    assert found_share([insect["box"] for insect in answer["insects"]], BOXES) >= 0.8
+    for insect in answer["insects"]:
+        assert insect.keys() == {"box", "score", "label", "confidence", "unknown"}
+        assert insect["label"] in ({None} if insect["unknown"] else {BEETLE, MOTH})
+    assert Image.open(tmp_path / "drawn/turned.jpg.boxes.jpg").size == (800, 640)
+    service = TestClient(create_app(Adviser(trap_night.workspace), "secret"))
+    token = {"Authorization": "Bearer secret"}
+    assert service.post("/detect", content=file.read_bytes(), headers=token).json() == answer
+    assert service.post("/detect", content=FRAME).status_code == 401
+    assert service.post("/detect", content=b"words", headers=token).status_code == 415
+
+
+def test_a_service_with_frames_and_no_model_detects(trap):
+    trap.upload_frames([0], boxed=False)
+    trap.pestline("run", "--until", "validate")
+    service = TestClient(create_app(Adviser(trap.workspace), None))
+    answer = service.post("/detect", files={"photo": FRAME}).json()
+    assert (len(answer["insects"]), answer["finder"], answer["model"]) == (5, "contrast", None)
+    assert service.post("/predict", content=FRAME).status_code == 503
+
+
+def test_tiles_find_what_the_whole_frame_does(trap_night, monkeypatch):
+    finder = trained.TrainedFinder(trap_night.workspace.finder / FIELD_FINDER)
+    frame, boxes = draw_frame(5, [BEETLE, MOTH], 60, (2500, 1700))
+    whole = finder.find(frame, finder.threshold)
+    monkeypatch.setattr(trained, "_TILE", 160)
+    tiled = finder.find(frame, finder.threshold)
+    assert found_share(whole.edges, boxes) > 0.8
+    assert len(tiled.scores) == len(whole.scores)
+    assert len(overlapping(tiled.edges, whole.edges, 0.95)) == len(whole.scores)
+
+
+@pytest.mark.parametrize("size", [(1, 1), (3000, 2), (17, 33), (640, 480)])
+def test_a_frame_of_any_shape_with_nothing_on_it_has_no_insects(trap_night, size):
+    frame = Image.new("RGB", size, (235, 205, 55))
+    assert not len(ContrastFinder().find(frame, 0.05).scores)
+    finder = trained.TrainedFinder(trap_night.workspace.finder / FIELD_FINDER)
+    assert (finder.find(frame, 0.01).edges <= size * 2).all()
+
+
+def test_finding_needs_no_torch_and_no_workspace(trap_night, tmp_path):
+    (tmp_path / "frame.jpg").write_bytes(FRAME)
+    script = "import sys; sys.modules['torch'] = None; from pestline.cli import main; main()"
+    finder = trap_night.workspace.finder / FIELD_FINDER
+    command = [sys.executable, "-c", script, "detect", "--finder", finder, "frame.jpg"]
+    assert "insects" in subprocess.check_output(command, cwd=tmp_path, text=True)
+    assert Site(tmp_path).pestline("detect", ".").stdout == "frame.jpg: 5 insects, by contrast\n"
+    wrong = Site(tmp_path).pestline("predict", "--model", finder, "frame.jpg", fails=True)
+    assert "but no model" in wrong.stderr
+
+
+def test_contrast_finds_the_seven_large_moths_of_a_real_trap(real_data):
+    finder = ContrastFinder()
+    found = finder.find(Image.open(min((real_data / "trap").glob("*.jpg"))), finder.threshold)
+    assert (sizes(found.edges) > 120).sum() == 7
