@@ -2,11 +2,11 @@
 
 import getpass
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
-from itertools import chain
+from itertools import chain, filterfalse
 from typing import Literal, Self
 
 from filelock import FileLock
@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from pipeline.dataset.taxonomy import class_key
 from pipeline.errors import PestlineError
-from pipeline.photos.boxes import Box
+from pipeline.photos.boxes import Box, in_order
 from pipeline.workspace.lock import file_lock
 from pipeline.workspace.paths import Workspace
 
@@ -44,6 +44,8 @@ class Decision(BaseModel):
     # For confirm, since format 2: the classes that were merged into `label` at the time.
     synonyms: tuple[str, ...] = ()
     boxes: tuple[Box, ...] | None = None  # For the actions on boxes, since format 3.
+    # Only in the file: with these, `boxes` are those added since the frame's last line with boxes.
+    removed: tuple[Box, ...] | None = None
     earlier: str | None = None  # The label or status that it replaced.
     who: str
     when: datetime = Field(default_factory=lambda: datetime.now(UTC))
@@ -74,8 +76,10 @@ def record(workspace: Workspace, decisions: Sequence[Decision]) -> None:
     """Append all of `decisions`, or none."""
     if not decisions:
         return
-    lines = "".join(decision.model_dump_json() + "\n" for decision in decisions).encode()
     with log_lock(workspace):
+        if any(decision.action in BOXING for decision in decisions):
+            decisions = list(_as_changes(decisions, read_decisions(workspace)))
+        lines = "".join(decision.model_dump_json() + "\n" for decision in decisions).encode()
         earlier = _read(workspace).rstrip()
         workspace.write(workspace.decisions, earlier + b"\n" + lines if earlier else lines)
 
@@ -83,15 +87,22 @@ def record(workspace: Workspace, decisions: Sequence[Decision]) -> None:
 def read_decisions(workspace: Workspace) -> list[Decision]:
     """The whole log, oldest first."""
     decisions = []
+    boxes: dict[str, tuple[Box, ...] | None] = {}
     for number, line in enumerate(_read(workspace).splitlines(), 1):
+        if not line.strip():
+            continue
         try:
-            if line.strip():
-                decisions.append(Decision.model_validate_json(line))
-        except ValidationError as error:
+            decision = Decision.model_validate_json(line)
+            if decision.action in BOXING:
+                decision = _whole(decision, boxes.get(decision.id))
+                boxes[decision.id] = decision.boxes
+        except ValueError as error:
+            fault = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
             raise PestlineError(
                 f"Line {number} of {workspace.relative(workspace.decisions)} is not a decision "
-                f"({error.errors()[0]['msg']}): correct or delete that line."
+                f"({fault}): correct or delete that line."
             ) from None
+        decisions.append(decision)
     return decisions
 
 
@@ -145,12 +156,39 @@ def settle(
 
 def decided_boxes(decisions: Sequence[Decision]) -> dict[str, list[Box]]:
     """By frame. They take the place of any annotation's."""
-    return {d.id: list(d.boxes or ()) for d in standing(decisions) if d.action in BOXING}
+    latest = {d.id: d.boxes for d in standing(decisions) if d.action in BOXING}
+    return {frame: in_order(boxes or ()) for frame, boxes in latest.items()}
 
 
 def set_apart(decisions: Sequence[Decision]) -> set[str]:
     """The photos that a curator has called no copy."""
     return {d.id for d in standing(decisions) if d.action == Action.NOT_A_COPY}
+
+
+def _as_changes(decisions: Sequence[Decision], earlier: Sequence[Decision]) -> Iterator[Decision]:
+    """A card has hundreds of boxes, and a line for each that a curator moves."""
+    last = {one.id: one.boxes for one in earlier if one.action in BOXING}
+    for decision in decisions:
+        change = {}
+        if decision.action in BOXING:
+            if (before := last.get(decision.id)) is not None:
+                now = decision.boxes or ()
+                change = {"boxes": _without(now, before), "removed": _without(before, now)}
+            last[decision.id] = decision.boxes
+        yield decision.model_copy(update=change)
+
+
+def _whole(decision: Decision, before: tuple[Box, ...] | None) -> Decision:
+    if decision.removed is None:
+        return decision
+    if before is None:
+        raise ValueError("it changes boxes that no earlier line gives")
+    boxes = _without(before, decision.removed) + (decision.boxes or ())
+    return decision.model_copy(update={"boxes": boxes, "removed": None})
+
+
+def _without(boxes: Iterable[Box], others: Iterable[Box]) -> tuple[Box, ...]:
+    return tuple(filterfalse(set(others).__contains__, boxes))
 
 
 def _read(workspace: Workspace) -> bytes:

@@ -3,6 +3,7 @@
 from pydantic import BaseModel
 
 from pipeline.formats.json_file import JsonFile
+from pipeline.formats.prose import count_of
 
 
 class FinderScores(BaseModel):
@@ -18,7 +19,7 @@ class FinderScores(BaseModel):
     def __str__(self) -> str:
         return (
             f"AP50 {self.ap50:.2f}, F1 {self.f1:.2f} and a count error of {self.count_error:.0%} "
-            f"on {self.insects:,} insects in {self.frames:,} test frames"
+            f"on {count_of(self.insects, 'insect')} in {count_of(self.frames, 'test frame')}"
         )
 
 

@@ -7,6 +7,7 @@ from PIL import Image
 
 from pipeline.dataset.decisions import read_decisions
 from pipeline.dataset.taxonomy import Taxonomy
+from pipeline.formats.prose import count_of
 from pipeline.ingest.reader import pixel_settings
 from pipeline.params import IngestParams
 from pipeline.photos.boxes import Box, crop_id, cut
@@ -74,7 +75,7 @@ def cut_crops(
             advance(len(records))
     writer.flush()
     if total:
-        log.info("ingest: cut %s crops from %s frames", f"{total:,}", f"{len(wanted):,}")
+        log.info("ingest: cut %s from %s", count_of(total, "crop"), count_of(len(wanted), "frame"))
 
 
 def _fetched(workspace: Workspace, store: Store, ids: Iterable[str]) -> Iterator[tuple[str, bytes]]:

@@ -1,7 +1,7 @@
 """Boxes, which each mark one insect in a frame, and the crops that are cut for them."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import ceil, floor
 from typing import NamedTuple
 
@@ -32,6 +32,11 @@ class Box(NamedTuple):
     @property
     def place(self) -> str:
         return ",".join(str(round(edge)) for edge in self[:4])
+
+
+def in_order(boxes: Iterable[Box]) -> list[Box]:
+    """Each once, from left to right."""
+    return sorted(set(boxes), key=lambda box: (*box[:4], box.label or ""))
 
 
 def as_edges(boxes: Sequence[Box]) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import Literal, get_args
 from pydantic import BaseModel, ValidationError
 
 from pipeline.errors import PestlineError
+from pipeline.formats.prose import count_of
 from pipeline.releases.git import git
 from pipeline.workspace.paths import Workspace
 
@@ -32,8 +33,9 @@ class Release(BaseModel):
     @property
     def summary(self) -> str:
         if self.photos is not None:
-            frames = f", and {self.frames:,} frames" if self.frames else ""
-            return f"{self.photos:,} photos in {self.classes} classes{frames}"
+            photos = f"{self.photos:,} photos in {count_of(self.classes, 'class')}"
+            parts = [photos] if self.photos else []
+            return ", and ".join([*parts, count_of(self.frames, "frame")] if self.frames else parts)
         if self.tag.startswith("finder"):
             scored = "AP50 {ap50:.2f}, count error {count_error:.0%}"
             return scored.format(**self.metrics) if self.metrics else "no test frame to score it on"

@@ -33,7 +33,7 @@ def preview(workspace: Workspace, source: Source) -> list[tuple[str, str]]:
         if fault:
             readings[key] = fault
         elif is_label_table(key) or may_be_annotation(key):
-            readings[key] = "a table or an annotation; its labels and boxes are read"
+            readings[key] = "read for any labels or boxes in it"
         elif not litter(key):
             photos.append(key)
     if source.kind == "ip102":

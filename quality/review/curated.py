@@ -202,7 +202,7 @@ class Curated:
                 return decision.id in self.apart
             case Action.BOXES | Action.CONFIRM_BOXES:
                 last = self.boxings.get(decision.id)
-                is_same = last is not None and last.boxes == decision.boxes
+                is_same = last is not None and set(last.boxes or ()) == set(decision.boxes or ())
                 return is_same and decision.action in (Action.BOXES, last and last.action)
         return decision.label == self.decided_label(decision.id)
 

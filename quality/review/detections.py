@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from pipeline.dataset.taxonomy import Taxonomy
-from pipeline.photos.boxes import UNIDENTIFIED, Box
+from pipeline.photos.boxes import UNIDENTIFIED, Box, in_order
 from pipeline.sources.words import names_an_insect
 
 Detections = Sequence[tuple[str, Sequence[float]]]
@@ -28,4 +28,4 @@ def as_boxes(detections: Detections, size: Sequence[int], taxonomy: Taxonomy) ->
         box = Box.at([min(max(share, 0), 1) * side for share, side in edges], name)
         if min(box.right - box.left, box.bottom - box.top) >= _LEAST_SIDE:
             boxes.append(box)
-    return tuple(boxes)
+    return tuple(in_order(boxes))

@@ -6,7 +6,7 @@ edits without seconds of importing. This is why `pyproject.toml` caps its versio
 
 import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -62,6 +62,15 @@ class SampleDocuments(AbstractContextManager["SampleDocuments"]):
     def has_edits(self) -> bool:
         return self._samples().find_one(EDITED) is not None
 
+    def keep_books(self, changes: Mapping[str, Mapping[str, Any]]) -> None:
+        """Sets fields by sample, but not the time by which an open editor knows its version.
+
+        FiftyOne's own setters change that time, and its editor then loses the next deletion.
+        """
+        self._write(
+            [UpdateOne({"_id": ObjectId(id_)}, {"$set": own}) for id_, own in changes.items()]
+        )
+
     def replace_labels(self, changes: Iterable[tuple[str, str | None, str | None]]) -> None:
         """Each is a sample's id, its old label and its new one. An edited sample is left alone."""
         self._replace(
@@ -93,6 +102,9 @@ class SampleDocuments(AbstractContextManager["SampleDocuments"]):
             )
             for id_, unedited, fields in changes
         ]
+        self._write(updates)
+
+    def _write(self, updates: list[UpdateOne]) -> None:
         if updates:
             self._samples().bulk_write(updates, ordered=False)
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import fiftyone as fo
 
 from pipeline.dataset.decisions import Action, Decision, log_lock, record
-from pipeline.photos.boxes import crop_id
+from pipeline.photos.boxes import crop_id, in_order
 from pipeline.workspace.paths import Workspace
 from quality.review.curated import Curated, Request
 from quality.review.detections import Detections, as_boxes, as_detections
@@ -66,7 +66,7 @@ class Sample(NamedTuple):
             for own in (self.detections, self.logged_boxes)
         )
         requests = [Request(f"'{self.key}'", self.photo, action, None, self.queue, boxes)]
-        for box in sorted(set(boxes) - set(before), key=lambda box: box[:4]):
+        for box in in_order(set(boxes) - set(before)):
             crop = crop_id(self.photo, box)
             if box.label and crop in curated.photos.index and curated.decided_label(crop):
                 requests.append(
@@ -105,8 +105,9 @@ class Mirror:
                 if sample.photo in curated.photos.index and (requests := _edits(sample, curated))
             }
             record(self._workspace, curated.decide(chain(*latest.values()), who))
-            dataset.set_values("logged_label", {s.id: s.label for s in edited}, key_field="id")
-            dataset.set_values("logged_boxes", {s.id: s.detections for s in edited}, key_field="id")
+            self._documents.keep_books(
+                {s.id: {"logged_label": s.label, "logged_boxes": s.detections} for s in edited}
+            )
             self.show_log()
 
     def show_log(self) -> None:
@@ -130,11 +131,10 @@ class Mirror:
                     listed.add(sample.photo)
                 for field, value in state.items():
                     if getattr(sample, field) != value:
-                        changes[field][sample.id] = value
+                        changes[sample.id][field] = value
             self._documents.replace_labels(labels)
             self._documents.replace_boxes(boxes)
-            for field, values in changes.items():
-                dataset.set_values(field, values, key_field="id")
+            self._documents.keep_books(changes)
 
     def _dataset(self) -> fo.Dataset:
         return fo.load_dataset(dataset_name(self._workspace))

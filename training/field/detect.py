@@ -10,6 +10,7 @@ from pathlib import Path
 from PIL import Image, ImageDraw, ImageFont
 
 from pipeline.errors import PestlineError
+from pipeline.formats.prose import count_of
 from pipeline.photos.boxes import UNIDENTIFIED
 from pipeline.photos.decode import decode
 from training.field.classifier import FieldModel
@@ -73,8 +74,7 @@ def _as_json(file: Path, found: Insects) -> str:
 
 
 def _in_words(file: Path, found: Insects) -> str:
-    count = len(found.insects)
-    words = f"{shown(file)}: {count:,} {UNIDENTIFIED}{'' if count == 1 else 's'}"
+    words = f"{shown(file)}: {count_of(len(found.insects), UNIDENTIFIED)}"
     labels = Counter(insect.label or "not identified" for insect in found.insects)
     if found.model and labels:
         words += f" ({', '.join(f'{n:,} {label}' for label, n in labels.most_common())})"

@@ -123,13 +123,13 @@ def _proposal(id_: str, frame: Image.Image, finder: Finder, own: list[Box] | Non
     boxes = [Box.at(edges.round(1)) for edges in sure.edges]
     if own is None:
         doubts = int((found.scores < finder.threshold + _UNSURE).sum())
-        note = f"{len(boxes):,} boxes from the finder, which is unsure of {doubts:,} places"
+        note = f"{len(boxes):,} found, {doubts:,} unsure"
     else:
         pairs = overlapping(sure.edges, as_edges(own), _SAME_INSECT)
         known = {at for at, _, _ in pairs}
         more = [box for at, box in enumerate(boxes) if at not in known]
         boxes, doubts = own + more, len(more) + len(own) - len({at for _, at, _ in pairs})
-        note = f"its {len(own):,} boxes, and {len(more):,} more from the finder"
+        note = f"{len(own):,} boxed, {len(more):,} more found"
     return Proposal(id=id_, stamp=_stamp(finder, own), boxes=boxes, doubts=doubts, note=note)
 
 

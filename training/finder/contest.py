@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.dataset.promotion import HeadToHead, Promotion
+from pipeline.formats.prose import count_of
 from training.finder.scores import Marked
 from training.scoring.scores import resamples
 
@@ -27,7 +28,7 @@ def judge(groups: Sequence[str], candidate: Marked, current: Marked) -> Promotio
     return Promotion(
         promoted=not is_worse,
         reason=f"The candidate {verdict}: AP50 {new:.3f} against {old:.3f} on "
-        f"{len(groups):,} validation frames.",
+        f"{count_of(len(groups), 'validation frame')}.",
         comparison=HeadToHead(
             photos=len(groups),
             classes=1,

@@ -7,7 +7,7 @@ import numpy as np
 
 from pipeline.dataset.taxonomy import Taxonomy, class_key
 from pipeline.limits import MAX_FRAME_BOXES
-from pipeline.photos.boxes import Box, areas, as_edges, overlapping
+from pipeline.photos.boxes import Box, areas, as_edges, in_order, overlapping
 from pipeline.sources.claims import Claim, Units
 from pipeline.sources.words import names_an_insect
 
@@ -67,7 +67,7 @@ def place_boxes(
             boxes, disagreements = _merged(boxes or [], own, taxonomy)
             skipped += disagreements
         faults += [Fault(annotation.source, annotation.key, text) for text in skipped]
-    return boxes and sorted(boxes, key=lambda box: box[:4]), faults
+    return boxes and in_order(boxes), faults
 
 
 def shows_a_frame(
