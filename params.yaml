@@ -29,7 +29,7 @@ train:
   preset: nightly # nightly, accurate or paper
 
 finder:
-  steps: 2400 # of a first training on boxed frames
+  steps: 3600 # of a first training on boxed frames
 
 schedule:
   cron: "0 2 * * *"

@@ -7,6 +7,7 @@ from typing import Any
 from ruamel.yaml import YAML, YAMLError
 
 from pipeline.errors import PestlineError
+from pipeline.formats.json_file import NOTHING
 from pipeline.progress import log
 from pipeline.releases import dvc
 from pipeline.releases.lines import FINDER
@@ -33,12 +34,14 @@ def upgrade(workspace: Workspace) -> None:
 
 
 def record_no_finder(workspace: Workspace) -> None:
-    """`dvc pull` fails on an output that `dvc.lock` lacks. No stage may call this: DVC is busy."""
+    """DVC's commands fail on an output that is missing. No stage may call this: DVC is busy."""
     if locked_hash(workspace, workspace.finder):
         return
     if set(FINDER.stages) <= set(_load(workspace.stages)["stages"]):
         for folder in (workspace.finder_candidate, workspace.finder):
             folder.mkdir(parents=True, exist_ok=True)
+        for report in (workspace.finder_metrics, workspace.finder_promotion):
+            workspace.write(report, NOTHING)
         dvc.record_outputs(workspace, FINDER.stages)
 
 

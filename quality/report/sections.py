@@ -26,7 +26,7 @@ class Arrivals:
 
 
 @dataclass(frozen=True)
-class Frames:
+class FrameCounts:
     total: int
     boxed: int
     boxes: int
@@ -69,12 +69,12 @@ def classes(manifest: pd.DataFrame) -> list[tuple[str, int, bool]]:
     return [(str(label), count, bool(counts.waiting[label])) for label, count in photos.items()]
 
 
-def frames(manifest: pd.DataFrame) -> Frames | None:
+def frames(manifest: pd.DataFrame) -> FrameCounts | None:
     total = int((manifest.status == Status.FRAME).sum())
     if not total:
         return None
     boxed = boxed_frames(manifest)
-    return Frames(total, len(boxed), sum(map(len, boxed.boxes)), int(manifest.crop_of.count()))
+    return FrameCounts(total, len(boxed), sum(map(len, boxed.boxes)), int(manifest.crop_of.count()))
 
 
 def examples(manifest: pd.DataFrame, store: Store) -> dict[str, list[Example]]:

@@ -9,7 +9,8 @@ from pipeline.dataset.manifest import manifest_hash
 from pipeline.dataset.predictions import Predictions
 from pipeline.dataset.promotion import Promotion
 from pipeline.errors import PestlineError
-from pipeline.releases.release import release_model
+from pipeline.releases.lines import MODEL
+from pipeline.releases.release import release_trained
 from pipeline.workspace.outputs import OutputWriter, verify_output
 from quality.gate import stage as validate
 from testbed.site import BEETLE, HOPPER, MOTH, WEEVIL
@@ -151,7 +152,7 @@ def test_a_missing_current_model_is_not_taken_for_a_first_night(trained):
 )
 def test_a_rollback_to_nothing_changes_nothing(trained, version, cause):
     with pytest.raises(PestlineError, match=cause):
-        roll_back(trained.workspace, version)
+        roll_back(trained.workspace, MODEL, version)
     assert read(trained.workspace.rollback) == {"format": 1}
 
 
@@ -160,7 +161,7 @@ def test_a_rollback_works_after_a_failed_night_and_holds_until_lifted(trained, m
     trained.upload_insects(WEEVIL, range(4, 14))
     night(trained)
     trained.command("dvc", "commit", "--force")
-    release_model(workspace)
+    release_trained(workspace, MODEL)
     assert WEEVIL in ModelRecord.read(workspace.current).classes
     trained.set_params(dataset={"min_per_class": 50})
     with pytest.raises(PestlineError, match="gate"):

@@ -115,6 +115,7 @@ def test_it_gains_the_finder_and_keeps_its_owners_edits(tmp_path):
         site.workspace.stages, "cmd: pestline stage dedupe", "cmd: nice pestline stage dedupe"
     )
     stages, params = site.workspace.stages.read_text(), site.workspace.params.read_text()
+    site.upload_insects(MOTH, [50])
 
     site.pestline("run", "--until", "validate")
 
@@ -125,5 +126,5 @@ def test_it_gains_the_finder_and_keeps_its_owners_edits(tmp_path):
     site.command("dvc", "checkout", "promote-finder")
 
     site.set_params(finder={"steps": 2, "pretrained": False})
-    site.upload_frames(range(2))
+    site.upload_frames([900, 901])
     assert "finder-v1" in site.pestline("run").stdout

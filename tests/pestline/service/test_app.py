@@ -13,7 +13,7 @@ from pipeline.errors import PestlineError
 from testbed.machine import free_port, wait_for
 from testbed.site import BEETLE, HOPPER, MOTH, insect
 from training.field.adviser import Adviser
-from training.field.classifier import ABOUT
+from training.field.onnx_file import ABOUT
 from training.files import FIELD_MODEL
 from training.registry.record import ModelRecord
 

@@ -51,6 +51,7 @@ class TableNights:
         times = pd.to_datetime(rows.name_time).astype("datetime64[ms]")
         files = rows[["key", "id", "labels"]].assign(
             source="uploads", kind="photo", reason=None, is_present=True, wrong_clock=False,
+            is_frame=False,
             **dict.fromkeys(["track", "doubt", "given_split"], pd.Series(dtype="str")),
             **dict.fromkeys(["taken", "time", *TIMES], times),
             clock=pd.Series("t1", rows.index).where(times.notna()), seen=pd.Timestamp("2025-01-01"),

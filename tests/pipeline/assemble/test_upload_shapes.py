@@ -55,11 +55,11 @@ def test_given_splits_are_kept_and_a_group_that_spans_them_leaves_the_later(site
     [
         (
             "train/images/p0.jpg",
-            {"train/labels/p0.txt": "1 .5 .5 .2 .2\n", "data.yaml": "names: [weevil, aphid]"},
+            {"train/labels/p0.txt": "1 .5 .5 .8 .8\n", "data.yaml": "names: [weevil, aphid]"},
         ),
         (
             "images/val/p0.jpg",
-            {"labels/val/p0.txt": "0 .5 .5 .2 .2\n", "classes.txt": "aphid\nweevil\n"},
+            {"labels/val/p0.txt": "0 .5 .5 .8 .8\n", "classes.txt": "aphid\nweevil\n"},
         ),
         ("train/p0.jpg", {"train/_annotations.coco.json": json.dumps(COCO)}),
         ("JPEGImages/p0.jpg", {"Annotations/p0.xml": VOC}),

@@ -6,7 +6,8 @@ import pytest
 
 from pipeline.errors import PestlineError
 from pipeline.releases import dvc
-from pipeline.releases.release import DATA_STAGES, MODEL_STAGES
+from pipeline.releases.lines import FINDER, MODEL
+from pipeline.releases.release import DATA_STAGES
 from pipeline.workspace.lock import hold
 from testbed.site import BEETLE
 
@@ -44,12 +45,13 @@ def test_a_push_that_was_stopped_while_it_listed_its_files_is_done_whole(trained
 
 def test_a_new_workspace_can_be_pulled_and_its_model_stages_are_still_due(site, tmp_path):
     dvc.add_remote(site.workspace, str(tmp_path / "remote"))
-    dvc.push(site.workspace, MODEL_STAGES)
+    stages = [*MODEL.stages, *FINDER.stages]
+    dvc.push(site.workspace, stages)
     shutil.rmtree(site.workspace.dvc_cache)
 
-    site.command("dvc", "pull", *MODEL_STAGES)
+    site.command("dvc", "pull", *stages)
 
-    assert set(MODEL_STAGES) <= json.loads(site.command("dvc", "status", "--json").stdout).keys()
+    assert set(stages) <= json.loads(site.command("dvc", "status", "--json").stdout).keys()
 
 
 def test_a_remote_in_the_users_global_settings_gets_the_release(site, tmp_path, monkeypatch):

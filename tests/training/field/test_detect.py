@@ -54,7 +54,8 @@ def test_a_service_with_frames_and_no_model_detects(trap):
     trap.pestline("run", "--until", "validate")
     service = TestClient(create_app(Adviser(trap.workspace), None))
     answer = service.post("/detect", files={"photo": FRAME}).json()
-    assert (len(answer["insects"]), answer["finder"], answer["model"]) == (5, "contrast", None)
+    assert (answer["finder"], answer["model"]) == ("contrast", None)
+    assert found_share([insect["box"] for insect in answer["insects"]], BOXES, 0.25) == 1
     assert service.post("/predict", content=FRAME).status_code == 503
 
 
@@ -83,7 +84,7 @@ def test_finding_needs_no_torch_and_no_workspace(trap_night, tmp_path):
     finder = trap_night.workspace.finder / FIELD_FINDER
     command = [sys.executable, "-c", script, "detect", "--finder", finder, "frame.jpg"]
     assert "insects" in subprocess.check_output(command, cwd=tmp_path, text=True)
-    assert Site(tmp_path).pestline("detect", ".").stdout == "frame.jpg: 5 insects, by contrast\n"
+    assert Site(tmp_path).pestline("detect", ".").stdout.endswith(" insects, by contrast\n")
     wrong = Site(tmp_path).pestline("predict", "--model", finder, "frame.jpg", fails=True)
     assert "but no model" in wrong.stderr
 

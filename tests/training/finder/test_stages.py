@@ -5,6 +5,7 @@ import json
 import boto3
 
 from pipeline.dataset.decisions import Action, Decision, record
+from pipeline.dataset.frames import boxed_frames
 from pipeline.dataset.promotion import Promotion
 from testbed.annotations import voc
 from testbed.site import FRAME_SIZE, Site, trap_frame
@@ -46,13 +47,12 @@ def test_it_trains_on_only_when_boxes_change_and_can_be_rolled_back(trap_night, 
     assert "rollback --finder --lift" in site.workspace.latest_report.read_text()
     site.pestline("rollback", "--finder", "--lift")
 
-    site.set_params(finder={"steps": 150, "pretrained": False})
-    train = site.manifest().query("status == 'frame' and split == 'train'").id
-    wrong = tuple(box._replace(left=box.left - 60, top=box.top - 60) for box in boxes)
-    record(
-        site.workspace,
-        [Decision(id=one, action=Action.BOXES, boxes=wrong, who="curator") for one in train],
-    )
+    train = boxed_frames(site.manifest()).query("split == 'train'")
+    for frame, own in train.boxes.items():
+        wrong = tuple(box._replace(right=box.left + 20, bottom=box.top + 20) for box in own)
+        record(
+            site.workspace, [Decision(id=frame, action=Action.BOXES, boxes=wrong, who="curator")]
+        )
     site.set_params(dataset={"min_per_class": 3})
     site.pestline("run")
     assert Promotion.find(site.workspace.finder_promotion).is_refusal
