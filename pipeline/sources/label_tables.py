@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 
 from pipeline.dataset.taxonomy import is_label
 from pipeline.formats.spreadsheet import NoHeaderError, Row, TableError, read_table
-from pipeline.sources.boxes.formats import EDGES, number, stated_size
+from pipeline.sources.boxes.table import with_boxes
 from pipeline.sources.capture.table_times import read_times
-from pipeline.sources.claims import GUESSES, Claim, Form, NotALabelTableError
+from pipeline.sources.claims import GUESSES, Claim, NotALabelTableError
 
 _HEADERS = {
     "file": ["file", "file name", "image", "image name", "image file", "photo", "image id", "key"],
@@ -84,21 +84,7 @@ def read_label_table(data: bytes, columns: Mapping[str, str]) -> list[Claim]:
         )
         for row, label, taken in zip(rows, labels, read_times(rows), strict=True)
     ]
-    if not all(any(row.cells[edge] for row in rows) for edge in EDGES):
-        return claims
-    return [_with_box(claim, row) for claim, row in zip(claims, rows, strict=True)]
-
-
-def _with_box(claim: Claim, row: Row) -> Claim:
-    """A row with neither a box nor a label says that its frame has no insects."""
-    edges = [row.cells[edge] for edge in EDGES]
-    if claim.label and not any(edges):
-        return claim
-    return claim._replace(
-        form=Form.BOX,
-        boxes=[[number(edge) for edge in edges]] if any(edges) else [],
-        size=stated_size(row.cells["width"], row.cells["height"]),
-    )
+    return with_boxes(claims, rows)
 
 
 def _file(row: Row) -> str:

@@ -1,6 +1,7 @@
 """The finder that needs no training: on a plain sheet or card, an insect is what stands out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -13,9 +14,13 @@ _SIDE = 2048  # All lengths are in the pixels of a frame of at most this size.
 _SHEET_SIDE, _SHEET_WINDOW = 160, 41  # The sheet is the median of a quarter of the frame's length.
 _FAINT, _CLEAR = 9.0, 30.0  # Differences in CIELAB: of an insect's edge, and of its strongest part.
 _GRAIN = 3.5  # A sheet's weave must be exceeded by this many times its median.
+_HALO = 0.25  # Of a spot's strongest difference. What is fainter is blur, shadow or a stain.
 _THINNEST = 5  # Legs, cracks and printed lines are thinner.
-_SMALLEST, _SURE_SIZE = 7, 12
-_LARGEST = 0.4  # Of the frame's length.
+_SMALLEST, _SURE_SIZE = 7, 14
+_MOST_FOR_SIZE = 4  # Times the evidence.
+_LARGEST = 0.3  # Of the frame's length.
+_LONGEST = 4  # Times its width. Longer spots are lines and edges.
+_SOLID = 0.5  # Of its outline, a spot fills at least this. Otherwise it lies around other things.
 _WAIST = 0.4  # Two insects that touch meet at less than this share of their width.
 
 
@@ -27,14 +32,39 @@ class ContrastFinder:
         image = at_most(frame, _SIDE)
         difference = _difference(np.asarray(image))
         least = max(_FAINT, _GRAIN * float(np.median(difference[::4, ::4])))
+        whole = _Spot(0, 0, difference)
         spots = [
-            (edges, score)
-            for edges, score in _spots(difference, least)
-            if max(edges[2] - edges[0], edges[3] - edges[1]) < _LARGEST * max(image.size)
+            body
+            for spot in _spots(whole, least, _LARGEST * max(image.size))
+            for body in _bodies(spot)
         ]
-        edges = np.array([edges for edges, _ in spots], float).reshape(-1, 4)
+        edges = np.array([spot.edges for spot in spots], float).reshape(-1, 4)
         edges *= np.tile(np.divide(frame.size, image.size), 2)
-        return Found.distinct(edges, np.array([score for _, score in spots])).above(least_score)
+        return Found.distinct(edges, _scores(spots, least)).above(least_score)
+
+
+class _Spot(NamedTuple):
+    left: int
+    top: int
+    difference: np.ndarray  # Zero where it is not.
+
+    @property
+    def edges(self) -> tuple[int, int, int, int]:
+        height, width = self.difference.shape
+        return self.left, self.top, self.left + width, self.top + height
+
+    @property
+    def strength(self) -> float:
+        return float(np.quantile(self.difference[self.difference > 0], 0.9))
+
+    def part(self, mask: np.ndarray, x: int = 0, y: int = 0) -> "_Spot":
+        """Where `mask` is true, whose corner is at `x` and `y`."""
+        left, top, width, height = cv2.boundingRect(mask.astype(np.uint8))
+        own = mask[top : top + height, left : left + width]
+        x, y = x + left, y + top
+        return _Spot(
+            self.left + x, self.top + y, self.difference[y : y + height, x : x + width] * own
+        )
 
 
 def _difference(pixels: np.ndarray) -> np.ndarray:
@@ -52,31 +82,49 @@ def _difference(pixels: np.ndarray) -> np.ndarray:
     return cv2.GaussianBlur(cv2.magnitude(light, cv2.magnitude(red, yellow)), (0, 0), 1.2)
 
 
-def _spots(difference: np.ndarray, least: float) -> Iterator[tuple[list[int], float]]:
+def _spots(around: _Spot, least: float, largest: float) -> Iterator[_Spot]:
+    """Those above `least`. One that is too large, or has a halo, is searched for stronger ones."""
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (_THINNEST, _THINNEST))
-    mask = cv2.morphologyEx((difference > least).astype(np.uint8), cv2.MORPH_CLOSE, disc)
-    outlines, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    for outline in outlines:
-        left, top, width, height = cv2.boundingRect(outline)
-        if min(width, height) < _THINNEST or max(width, height) < _SMALLEST:
+    mask = cv2.morphologyEx((around.difference > least).astype(np.uint8), cv2.MORPH_OPEN, disc)
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask)
+    for label, (x, y, width, height, area) in enumerate(stats.tolist()[1:], 1):
+        if max(width, height) < _SMALLEST:
             continue
-        window = slice(top, top + height), slice(left, left + width)
-        for body in _bodies(difference[window], outline - (left, top), least):
-            x, y, columns, rows = cv2.boundingRect(body.astype(np.uint8))
-            strength = np.quantile(difference[window][body], 0.9) / max(_CLEAR, 2 * least)
-            evidence = strength * min(np.sqrt(body.sum()) / _SURE_SIZE, 2)
-            yield [left + x, top + y, left + x + columns, top + y + rows], evidence / (1 + evidence)
+        spot = around.part(labels[y : y + height, x : x + width] == label, x, y)
+        if max(width, height) > largest or area < _SOLID * _filled(spot).sum():
+            yield from _spots(spot, 1.5 * least, largest)
+        elif (halo := _HALO * spot.strength) > 1.2 * least:
+            yield from _spots(spot, halo, largest)
+        else:
+            yield spot
 
 
-def _bodies(difference: np.ndarray, outline: np.ndarray, least: float) -> Iterator[np.ndarray]:
-    """The masks of the insects within one outline, without their legs and blurred edges."""
-    inside = cv2.drawContours(np.zeros(difference.shape, np.uint8), [outline], 0, 1, cv2.FILLED)
-    depth = cv2.distanceTransform(np.pad(inside, 1), cv2.DIST_L2, 3)[1:-1, 1:-1]
-    waist = max(_THINNEST / 2, _WAIST * depth.max())
-    count, cores = cv2.connectedComponents((depth > waist).astype(np.uint8))
-    if count < 2:
-        return
-    far, nearest = cv2.distanceTransformWithLabels((cores == 0).astype(np.uint8), cv2.DIST_L2, 3)
-    reached = (inside > 0) & (far <= 2.5 * waist)
+def _filled(spot: _Spot) -> np.ndarray:
+    """A wing may have patches of the sheet's own colour."""
+    mask = (spot.difference > 0).astype(np.uint8)
+    outlines, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return cv2.drawContours(mask, outlines, -1, 1, cv2.FILLED)
+
+
+def _bodies(spot: _Spot) -> Iterator[_Spot]:
+    """The insects in it, without their legs."""
+    depth = cv2.distanceTransform(np.pad(_filled(spot), 1), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    waist = _WAIST * depth.max()
+    far, nearest = cv2.distanceTransformWithLabels(
+        (depth <= waist).astype(np.uint8), cv2.DIST_L2, 3
+    )
+    reached = (spot.difference > 0) & (far <= 2.5 * waist)
     for core in np.unique(nearest[reached]):
-        yield reached & (nearest == core)
+        body = spot.part(reached & (nearest == core))
+        if max(body.difference.shape) <= _LONGEST * min(body.difference.shape):
+            yield body
+
+
+def _scores(spots: Sequence[_Spot], least: float) -> np.ndarray:
+    """A half for a small insect as clear as the frame's clearest. A paler one must be larger."""
+    strengths = np.array([spot.strength for spot in spots])
+    sizes = np.sqrt([np.count_nonzero(spot.difference) for spot in spots]) / _SURE_SIZE
+    clearest = np.quantile(strengths, 0.9) if spots else 0
+    clearness = (strengths - least) / (max(_CLEAR, 2 * least, clearest) - least)
+    evidence = clearness * sizes.clip(max=_MOST_FOR_SIZE)
+    return evidence / (1 + evidence)

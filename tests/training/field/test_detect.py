@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pytest
 from fastapi.testclient import TestClient
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageDraw, ImageOps
 
 from pestline.demo.trap import draw_frame
 from pestline.service.app import create_app
@@ -87,6 +87,19 @@ def test_finding_needs_no_torch_and_no_workspace(trap_night, tmp_path):
     assert Site(tmp_path).pestline("detect", ".").stdout.endswith(" insects, by contrast\n")
     wrong = Site(tmp_path).pestline("predict", "--model", finder, "frame.jpg", fails=True)
     assert "but no model" in wrong.stderr
+
+
+def test_contrast_finds_insects_within_a_cards_edge_and_its_printed_grid():
+    card, boxes = draw_frame(3, [BEETLE, MOTH], 20)
+    pen = ImageDraw.Draw(card)
+    for at in range(0, card.width, 320):
+        pen.line([(at, 0), (at, card.height)], "black", 2)
+        pen.line([(0, at), (card.width, at)], "black", 2)
+    pen.rectangle((0, 0, *card.size), outline="black", width=8)
+    finder = ContrastFinder()
+    found = finder.find(ImageOps.expand(card, 100, "white"), finder.threshold)
+    assert found_share(found.edges - 100, boxes, 0.25) >= 0.9
+    assert len(found.edges) < 2 * len(boxes)
 
 
 def test_contrast_finds_the_seven_large_moths_of_a_real_trap(real_data):

@@ -16,6 +16,7 @@ from pipeline.photos.boxes import Box
 from pipeline.sources.boxes.annotations import read_annotation
 from pipeline.sources.boxes.placing import Annotation, Shape, place_boxes
 from pipeline.sources.claims import Claim, NotALabelTableError
+from pipeline.sources.label_tables import read_label_table
 from testbed.annotations import FORMATS, coco, labelme, table, voc, yolo
 from testbed.site import BEETLE, FRAME_SIZE, MOTH, Site, insect, trap_frame
 
@@ -212,3 +213,13 @@ def test_the_real_cards_keep_every_box_of_each_distinct_frame(trap, real_data):
     assert manifest.status.value_counts().to_dict() == {"frame": 75, "copy": 4, "ignored": 1}
     assert {key: len(boxes) for key, boxes in trap.boxes().items()}.items() <= given.items()
     assert len(trap.boxes()) == 75
+
+
+@pytest.mark.parametrize(
+    "cells",
+    ["1210;20.5;1260.25;70", "1,210;20.5;1,260.25;70", "1.210;20,5;1.260,25;70",
+     "1\u00a0210;20,5;1 260,25;70", "1210.000;20.500;1260.250;70.000"],
+)  # fmt: skip
+def test_a_tables_numbers_are_read_as_a_spreadsheet_formats_them(cells):
+    (claim,) = read_label_table(f"file;xmin;ymin;xmax;ymax\na.jpg;{cells}".encode(), {})
+    assert claim.boxes == [[1210, 20.5, 1260.25, 70]]
