@@ -69,6 +69,10 @@ def _beside_peers(name: str, workspace: Workspace) -> Iterator[Figure]:
         is_met and summary.ap50 > theirs.average_precision(),
     )
     yield Figure(
+        f"`{name}`: the same, with a threshold from its {len(frames.val)} validation frames alone",
+        scores(own, marked(finder.find, frames.val)[0].best_threshold()),
+    )
+    yield Figure(
         f"`{name}`: from a frame's pixels to its boxes",
         f"{own_seconds:.2f} s: {their_seconds / own_seconds:.1f} times as fast",
         f"Faster R-CNN: {their_seconds:.2f} s",

@@ -41,8 +41,10 @@ def describe(facts: dict[str, Any]) -> str:
     lines = [f"Last run  {_last_run(facts['last_run'])}"]
     data, model = facts["data"], facts["model"]
     lines.append(f"Data set  {_release(data)}")
-    lines.append(f"Model     {_release(model)}")
-    if facts["finder"] or facts["files"].get(Status.FRAME):
+    has_frames = facts["finder"] or facts["files"].get(Status.FRAME)
+    why = ": it needs two classes at their minimum" if has_frames and not model else ""
+    lines.append(f"Model     {_release(model)}{why}")
+    if has_frames:
         by_contrast = "none trained yet, so insects are found by their contrast"
         lines.append(f"Finder    {_release(facts['finder']) if facts['finder'] else by_contrast}")
     if (data or model) and not facts["remote"]:

@@ -12,9 +12,9 @@ import numpy as np
 from PIL import Image
 from pydantic import BaseModel
 
-TYPICAL_SIZE = 22  # Pixels, of an insect as the network sees it.
+TYPICAL_SIZE = 26  # Pixels, of an insect as the network sees it.
 
-_LARGEST_SIZE = 72
+_LARGEST_SIZE = 84
 _STEP = 3  # From one level to the next.
 _MOST_SCALE = 2.0
 _LEAST_SHARE = 0.03  # Of the boxes, that earn a further level.

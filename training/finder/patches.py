@@ -18,12 +18,12 @@ from training.finder.frames import Frame
 SIDE = 128
 
 _MOST_PIXELS = 600 * 10**6  # In memory at once. A training sees about a third as many.
-_NEAR_AN_INSECT = 0.6  # The share of patches. Frames are mostly empty, which teaches little.
-_NEAR_A_MISTAKE = 0.25
+_NEAR_AN_INSECT = 0.65  # The share of patches. Frames are mostly empty, which teaches little.
+_NEAR_A_MISTAKE = 0.1
 _MISTAKES = 300
 _AT_ITS_LEVEL = 0.75  # At the others, the network learns that a wing's spot is no insect.
 _NEW_SHARE = 0.4  # At least, for the frames whose boxes the network has not learnt.
-_ZOOM, _STRETCH, _LIGHT, _TINT = 0.25, 0.08, 0.25, 0.06  # At most, as logarithms.
+_ZOOM, _STRETCH, _LIGHT, _TINT = 0.18, 0.08, 0.25, 0.06  # At most, as logarithms.
 _SLACK = 1.5
 
 

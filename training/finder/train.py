@@ -18,7 +18,7 @@ from training.finder.record import FILES, FinderRecord, copy_finder
 
 _LEAST_STEPS = 0.2  # Of a first training's, for one that goes on from the current finder.
 _LATER_PACE = 0.5
-_BOXES_FOR_A_THRESHOLD, _FRAMES_FOR_A_THRESHOLD = 300, 6
+_BOXES_FOR_A_THRESHOLD, _FRAMES_FOR_A_THRESHOLD = 2000, 30
 
 
 def run(workspace: Workspace) -> None:
@@ -114,7 +114,10 @@ def steps_to_take(
 
 
 def _to_choose_a_threshold_on(frames: Frames) -> list[Frame]:
-    """The validation frames and, while those are few, some that it has learnt from."""
+    """The validation frames and, while those are few, some that it has learnt from.
+
+    A step of 0.01 moves the count by 3%, and a few frames place it less well than that.
+    """
     chosen = list(frames.val)
     for frame in sorted(frames.train, key=lambda frame: not len(frame.edges)):
         boxes = sum(len(one.edges) for one in chosen)
