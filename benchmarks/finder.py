@@ -57,14 +57,13 @@ def _beside_peers(name: str, workspace: Workspace) -> Iterator[Figure]:
     peer = FasterRcnn(finder.levels.scale)
     steps = peer.train(frames.train, training.seconds)
     theirs, their_seconds = marked(peer.find, frames.test)
-    their_threshold = marked(peer.find, frames.val)[0].best_threshold()
 
     summary, (ap50, f1, count_error) = own.summary(finder.threshold), _TARGETS[name]
     is_met = summary.ap50 >= ap50 and summary.f1 >= f1 and summary.count_error <= count_error
     yield Figure(
         f"`{name}`: {len(frames.test)} test frames, after {training.seconds:.0f} s of training",
         scores(own, finder.threshold),
-        f"Faster R-CNN, {steps} steps: {scores(theirs, their_threshold)}",
+        f"Faster R-CNN, {steps} steps: AP50 {theirs.average_precision():.3f}",
         f"AP50 {ap50} and above the peer's, F1 {f1}, count error {count_error:.0%}",
         is_met and summary.ap50 > theirs.average_precision(),
     )
