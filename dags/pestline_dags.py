@@ -130,7 +130,7 @@ with DAG("pestline_retrain", schedule=[DATA_RELEASE], **options()) as retrain:
     if SETTINGS.get("approve_promotions"):
         approval = [
             # Frees the workspace, so that waiting for a person holds up no night.
-            Step(task_id="report", step="finish"),
+            StepOnRelease(task_id="report", step="ask"),
             ApprovalOperator(
                 task_id="approve",
                 subject="Let the new model and finder replace the current ones, unless worse?",

@@ -4,23 +4,26 @@ from typing import Any
 
 from pipeline.dataset.gate_result import GateResult
 from pipeline.dataset.manifest import SPLITS, Status, class_counts, read_manifest
+from pipeline.errors import PestlineError
 from pipeline.releases.history import Release, latest
 from pipeline.workspace.dvc_state import has_remote
+from pipeline.workspace.lock import is_in_use
 from pipeline.workspace.paths import Workspace
 from pipeline.workspace.runs import Run
 from pipeline.workspace.stage_versions import check_format
+from quality.report.standing import standing
 from quality.review.sizes import QueueSizes
 
 
 def read_status(workspace: Workspace) -> dict[str, Any]:
     check_format(workspace)
-    gate = GateResult.load(workspace)
+    last = Run.load(workspace)
+    run = last or Run()
     models = {
-        "last_run": Run.load(workspace),
         "data": latest(workspace, "data"),
         "model": latest(workspace, "model"),
         "finder": latest(workspace, "finder"),
-        "gate": gate,
+        "gate": GateResult.of_run(workspace, run),
     }
     facts = {name: model and model.model_dump(mode="json") for name, model in models.items()}
     files, classes = {}, {}
@@ -29,12 +32,25 @@ def read_status(workspace: Workspace) -> dict[str, Any]:
         files = manifest.status.value_counts().to_dict()
         classes = class_counts(manifest).to_dict("index")
     sizes = QueueSizes.find(workspace.queue_sizes) or QueueSizes()
+    try:
+        answers, warnings = standing(workspace, run)
+    except PestlineError as error:  # Such as a `dvc.lock` that a night is just writing.
+        answers, warnings = {}, [str(error)]
     return facts | {
+        "last_run": last and _with_state(workspace, last),
+        "is_better": answers,
+        "warnings": [*run.silence, *warnings],
         "files": files,
         "classes": classes,
         "queues": sizes.queues,
         "remote": has_remote(workspace),
     }
+
+
+def _with_state(workspace: Workspace, run: Run) -> dict[str, Any]:
+    if run.is_open and is_in_use(workspace):
+        return run.while_running().model_dump(mode="json") | {"state": "running"}
+    return run.model_dump(mode="json") | {"state": "failed" if run.error else "succeeded"}
 
 
 def describe(facts: dict[str, Any]) -> str:
@@ -52,21 +68,24 @@ def describe(facts: dict[str, Any]) -> str:
     for title, counts in (("Files", facts["files"]), ("To review", facts["queues"])):
         if listed := [f"{count:,} {name}" for name, count in counts.items() if count]:
             lines.append(f"{title:9} {', '.join(listed)}")
+    if answers := facts["is_better"]:
+        lines += ["", *(f"Is the {kind} better? {answer}" for kind, answer in answers.items())]
     if facts["classes"]:
         lines += ["", *_class_table(facts["classes"])]
+    problems = [f"Warning: {warning}" for warning in facts["warnings"]]
     if facts["gate"]:
         gate = GateResult.model_validate(facts["gate"])
-        problems = [f"The gate failed: {check.sentence}" for check in gate.failures]
+        problems[:0] = [f"The gate failed. {check.sentence}" for check in gate.failures]
         problems += [f"Warning: {check.sentence}" for check in gate.warnings]
-        lines += ["", *problems] if problems else []
-    return "\n".join(lines)
+    return "\n".join(lines + (["", *problems] if problems else []))
 
 
 def _last_run(facts: dict[str, Any] | None) -> str:
     if facts is None:
         return "none yet; start one with `pestline run`"
     run = Run.model_validate(facts)
-    return f"{run.started.astimezone():%Y-%m-%d %H:%M}, {run.error or 'succeeded'}"
+    outcome = f"failed. {run.error}" if facts["state"] == "failed" else facts["state"]
+    return f"{run.started.astimezone():%Y-%m-%d %H:%M}, {outcome}"
 
 
 def _release(facts: dict[str, Any] | None) -> str:

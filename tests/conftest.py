@@ -1,14 +1,17 @@
 import os
+import shutil
 import uuid
 from pathlib import Path
 
 import pytest
 from filelock import FileLock
 from hypothesis import HealthCheck, settings
+from playwright.sync_api import expect, sync_playwright
 
 from testbed.bucket import WatchedBucket, s3_server
 from testbed.machine import isolate_environment
 from testbed.site import BEETLE, HOPPER, MOTH, WEEVIL, Site
+from tests.browsing import PATIENCE_MS, QUIET
 
 isolate_environment()
 
@@ -110,3 +113,12 @@ def bucket(s3_endpoint, monkeypatch):
     with WatchedBucket(s3_endpoint, f"test-{uuid.uuid4().hex}") as bucket:
         monkeypatch.setenv("AWS_ENDPOINT_URL", bucket.proxy.url)
         yield bucket
+
+
+@pytest.fixture
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("there is no chromium on PATH")
+    expect.set_options(timeout=PATIENCE_MS)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)

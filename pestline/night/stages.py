@@ -44,7 +44,7 @@ def run_stage(workspace: Workspace, stage: str, within_run: bool = False) -> Non
         import_module(MODULES[stage]).run(workspace)
 
 
-def reproduce(workspace: Workspace, stage: str, runner: Runner) -> bool:
+def reproduce(workspace: Workspace, stage: str, runner: Runner, force: bool = False) -> bool:
     """Have DVC run one stage if it is out of date. True if it ran."""
 
     def run() -> None:
@@ -59,7 +59,7 @@ def reproduce(workspace: Workspace, stage: str, runner: Runner) -> bool:
             _environment({"PATH": own_path(), _WITHIN_RUN: "1"}),
             nullcontext() if is_edited else _relayed(run),
         ):
-            return dvc.reproduce(workspace, stage)
+            return dvc.reproduce(workspace, stage, force)
     except (CrashError, dvc.StageFailedError):
         raise PassingError(
             f"`{stage}` was stopped or crashed, perhaps for lack of memory or disk space "

@@ -6,20 +6,22 @@ from functools import partial
 from pestline.night.runner import Runner
 from pestline.night.settings import check_settings
 from pestline.night.stages import MODULES, reproduce
-from pipeline.dataset.frames import awaits_classes, has_frames
+from pipeline.dataset.frames import has_frames
+from pipeline.dataset.gate_result import GateResult
 from pipeline.dataset.model_summary import RECORD
 from pipeline.errors import PestlineError
 from pipeline.progress import log
 from pipeline.releases import release
-from pipeline.releases.history import Release, find_release
-from pipeline.releases.lines import FINDER, MODEL
+from pipeline.releases.history import Release, find_release, latest
+from pipeline.releases.lines import FINDER, LINES, MODEL
+from pipeline.releases.retraining import is_behind
 from pipeline.releases.upgrade import record_no_finder, upgrade
 from pipeline.store.catalogue import read_catalogue
 from pipeline.workspace.dvc_state import has_remote
 from pipeline.workspace.lock import end_reservation, hold, sweep_staging
 from pipeline.workspace.outputs import verify_output
 from pipeline.workspace.paths import Workspace
-from pipeline.workspace.runs import Run
+from pipeline.workspace.runs import Approval, Run
 
 # A data set is released as soon as it passes the gate, so that a failed training cannot lose it.
 STEPS = ["collect", *release.DATA_STAGES, "release-data", *MODEL.steps, *FINDER.steps]
@@ -51,7 +53,8 @@ def run_night(workspace: Workspace, until: str | None = None) -> Run:
 def scheduled_step(workspace: Workspace, name: str, owner: str, data: str | None) -> str | None:
     """One task of the DAG run `owner`. Returns its last line, or None to skip what follows."""
     with hold(workspace, owner, wait=_WAIT_SECONDS), Runner() as runner:
-        if name == "finish":
+        if name in ("ask", "finish"):
+            _note_approval(workspace, owner, data if name == "ask" else None)
             _finish(workspace, runner)
             return f"The report: {workspace.latest_report}"
         if data:
@@ -59,19 +62,37 @@ def scheduled_step(workspace: Workspace, name: str, owner: str, data: str | None
                 if not release.pin(workspace, find_release(workspace, data)):
                     log.info("A newer data set has passed the gate, so %s is passed over.", data)
                     return None
-        released = _take_step(workspace, name, runner).released
-    if name == "release-data":
-        return next((tag for tag in released if tag.startswith("data")), None)
-    return f"{name}: done"
+        run = _take_step(workspace, name, runner)
+        return _to_retrain_on(workspace, run) if name == "release-data" else f"{name}: done"
+
+
+def _note_approval(workspace: Workspace, owner: str, asked_of: str | None) -> None:
+    """Promoting forgets the question, so one that is left at the end of its run was rejected."""
+    run = Run.load(workspace) or Run()
+    if asked_of:
+        run.approval = Approval(data=find_release(workspace, asked_of).tag, owner=owner)
+    elif run.approval and run.approval.owner == owner:
+        run.approval.is_rejected = True
+    run.save(workspace)
+
+
+def _to_retrain_on(workspace: Workspace, run: Run) -> str | None:
+    """The newest release if it is new, or its retraining never came to an end or a question."""
+    data = latest(workspace, "data")
+    if data is None or (run.approval and run.approval.data == data.tag):
+        return None
+    is_due = data.tag in run.released or any(is_behind(workspace, line) for line in LINES)
+    return data.tag if is_due else None
 
 
 def _take_step(workspace: Workspace, name: str, runner: Runner) -> Run:
     run = Run.load(workspace) or Run()
     if name == "collect":
-        # A killed run wrote no report, so what it fetched counts among this one's arrivals.
-        run = Run(nights_before=None if _REVIEW in run.steps else run.nights_before)
+        run = _following(run)
     if not _has_work(workspace, name):
         return run
+    if name in (line.stages[-1] for line in LINES):
+        run.approval = None
     with run.step(workspace, name) as step:
         if name == "collect":
             _prepare(workspace, run)
@@ -79,25 +100,36 @@ def _take_step(workspace: Workspace, name: str, runner: Runner) -> Run:
             if made := _RELEASES[name](workspace):
                 run.released.append(made.tag)
         else:
-            step.ran = reproduce(workspace, name, runner)
+            force = name == "validate" and not GateResult.is_in_data_docs(workspace)
+            step.ran = reproduce(workspace, name, runner, force)
             if not step.ran:
                 log.info("%s: up to date", name)
     return run
+
+
+def _following(last: Run) -> Run:
+    trained = [last.steps[name] for line in LINES for name in line.steps if name in last.steps]
+    faults = (step.error for step in trained if step.error)
+    return Run(
+        # A killed run wrote no report, so what it fetched counts among this one's arrivals.
+        nights_before=None if _REVIEW in last.steps else last.nights_before,
+        training_fault=next(faults, None if trained else last.training_fault),
+        approval=last.approval,
+    )
 
 
 def _has_work(workspace: Workspace, step: str) -> bool:
     """Asking DVC would take a moment for each stage, in which it would only find the same."""
     if step == FINDER.steps[-1]:
         return (workspace.finder / RECORD).exists()
-    if step in FINDER.stages:
-        return has_frames(workspace)
-    return step not in MODEL.steps or not awaits_classes(workspace)
+    return all(line.has_work(workspace) for line in LINES if step in line.steps)
 
 
 def _finish(workspace: Workspace, runner: Runner) -> None:
     """Refresh the queues and write the report. Neither may hide how the night itself ended."""
     closing = {
         "refresh the review queues": lambda: runner.call(_refresh, workspace),
+        "record the run's end": lambda: _close(workspace),
         # DVC's settings are read here, where it is loaded already.
         "write the report": lambda: runner.call(_report, workspace, has_remote(workspace)),
     }
@@ -107,6 +139,12 @@ def _finish(workspace: Workspace, runner: Runner) -> None:
         except PestlineError as error:
             log.warning("Could not %s: %s", doing, error)
     end_reservation(workspace)
+
+
+def _close(workspace: Workspace) -> None:
+    run = Run.load(workspace) or Run()
+    run.is_open = False
+    run.save(workspace)
 
 
 def _refresh(workspace: Workspace) -> None:

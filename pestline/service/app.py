@@ -60,7 +60,11 @@ def run_service(workspace: Workspace, host: str, port: int) -> None:
             f"set {_TOKEN} to a long secret, or leave out --host."
         )
     app = create_app(Adviser(workspace), token)
-    log.info("Starting on http://%s:%d, with its manual at /docs. Ctrl-C stops it.", host, port)
+    log.info(
+        "Starting on http://%s:%d, with the manual for programs at /docs. Ctrl-C stops it.",
+        host,
+        port,
+    )
     try:
         uvicorn.run(app, host=host, port=port, log_level="warning")
     except SystemExit:  # uvicorn has logged why.
@@ -119,12 +123,21 @@ def create_app(adviser: Adviser, token: str | None) -> FastAPI:
             "finder": adviser.finder.get().id,
         }
 
+    @app.get("/", include_in_schema=False)
+    def home() -> HTMLResponse:
+        has_model = adviser.model.get() is not None
+        return _page("grower.html", needs_token=token is not None, has_model=has_model)
+
     @app.get("/docs", include_in_schema=False)
     def docs() -> HTMLResponse:
-        page = Template((files(__package__) / "manual.html").read_text("utf-8"), autoescape=True)
-        return HTMLResponse(page.render(api=app.openapi(), needs_token=token is not None))
+        return _page("manual.html", api=app.openapi())
 
     return app
+
+
+def _page(name: str, **values: Any) -> HTMLResponse:
+    template = Template((files(__package__) / name).read_text("utf-8"), autoescape=True)
+    return HTMLResponse(template.render(values))
 
 
 @asynccontextmanager

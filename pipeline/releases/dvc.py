@@ -18,7 +18,7 @@ class StageFailedError(Exception):
     """The stage's own command failed."""
 
 
-def reproduce(workspace: Workspace, stage: str) -> bool:
+def reproduce(workspace: Workspace, stage: str, force: bool = False) -> bool:
     """`dvc repro --single-item`. True if the stage ran."""
     from dvc.exceptions import ReproductionError
     from dvc.stage.exceptions import StageCmdFailedError
@@ -27,7 +27,7 @@ def reproduce(workspace: Workspace, stage: str) -> bool:
         workspace.write(workspace.stage_lock_backup, workspace.stage_lock.read_bytes())
     with _repo(workspace) as repo:
         try:
-            ran = bool(repo.reproduce(stage, single_item=True))
+            ran = bool(repo.reproduce(stage, single_item=True, force=force))
         except ReproductionError as error:
             if isinstance(error.__cause__, StageCmdFailedError):
                 raise StageFailedError from None

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 from pathlib import Path
 
+from pipeline.dataset.frames import awaits_classes, has_frames
 from pipeline.releases.history import ReleaseKind
 from pipeline.workspace.paths import Workspace
 
@@ -16,6 +17,8 @@ class Line:
     candidate: Callable[[Workspace], Path]
     current: Callable[[Workspace], Path]
     rollback: Callable[[Workspace], Path]
+    promotion: Callable[[Workspace], Path]
+    has_work: Callable[[Workspace], bool]  # With the last data set that passed the gate.
 
     @property
     def steps(self) -> list[str]:
@@ -25,10 +28,19 @@ class Line:
 MODEL = Line(
     "model",
     ["train", "evaluate", "promote"],
-    *map(attrgetter, ["candidate", "current", "rollback"]),
+    candidate=attrgetter("candidate"),
+    current=attrgetter("current"),
+    rollback=attrgetter("rollback"),
+    promotion=attrgetter("promotion"),
+    has_work=lambda workspace: not awaits_classes(workspace),
 )
 FINDER = Line(
     "finder",
     ["train-finder", "evaluate-finder", "promote-finder"],
-    *map(attrgetter, ["finder_candidate", "finder", "finder_rollback"]),
+    candidate=attrgetter("finder_candidate"),
+    current=attrgetter("finder"),
+    rollback=attrgetter("finder_rollback"),
+    promotion=attrgetter("finder_promotion"),
+    has_work=has_frames,
 )
+LINES = (MODEL, FINDER)

@@ -17,24 +17,41 @@ from pipeline.errors import PestlineError
 from pipeline.workspace.paths import Workspace
 
 Listing = dict[str, str]  # The MD5 of each file in a folder, by name.
+Hashes = Mapping[str, str]  # By path.
 
 
 @lru_cache(maxsize=1)  # A stage asks several times, and YAML is slow to parse.
-def locked_hashes(lock: bytes) -> Mapping[str, str]:
-    """The hash of each output that the contents of a `dvc.lock` record, by its path."""
+def _parsed(lock: bytes) -> tuple[Hashes, Mapping[str, Hashes]]:
+    """All outputs, and the inputs of each stage."""
     try:
-        stages = YAML(typ="safe").load(lock)["stages"].values()
-        return {out["path"]: out["md5"] for stage in stages for out in stage.get("outs", [])}
+        stages = YAML(typ="safe").load(lock)["stages"]
+        return (
+            {out["path"]: out["md5"] for own in stages.values() for out in own.get("outs", [])},
+            {
+                name: {dep["path"]: dep.get("md5") for dep in own.get("deps", [])}
+                for name, own in stages.items()
+            },
+        )
     except (YAMLError, AttributeError, KeyError, TypeError):
         raise PestlineError(
             "dvc.lock is damaged: restore it with `git checkout dvc.lock && dvc checkout --force`."
         ) from None
 
 
+def locked_hashes(lock: bytes) -> Hashes:
+    """Of each output that the contents of a `dvc.lock` record."""
+    return _parsed(lock)[0]
+
+
 def locked_hash(workspace: Workspace, output: Path) -> str | None:
     lock = workspace.stage_lock
     hashes = locked_hashes(lock.read_bytes()) if lock.exists() else {}
     return hashes.get(workspace.relative(output))
+
+
+def locked_inputs(workspace: Workspace, stage: str) -> Hashes:
+    """As they were when it last succeeded. Empty if it never has."""
+    return _parsed(workspace.stage_lock.read_bytes())[1].get(stage, {})
 
 
 def mend_lock(workspace: Workspace) -> None:

@@ -7,7 +7,7 @@ tasks it reserves the workspace, until its last task or for half an hour.
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -34,11 +34,21 @@ def hold(workspace: Workspace, owner: str | None = None, wait: float = 0) -> Ite
             workspace.write(reservation, owner.encode())
         else:
             reservation.unlink(missing_ok=True)
-        yield
+        with file_lock(workspace, "busy"):
+            yield
     finally:
         if reservation.exists():
             reservation.touch()
         lock.release()
+
+
+def is_in_use(workspace: Workspace) -> bool:
+    """It tries a lock of its own, for which a run waits, so that asking never turns one away."""
+    try:
+        with file_lock(workspace, "busy").acquire(timeout=0):
+            return _is_fresh(_reservation(workspace))
+    except Timeout:
+        return True
 
 
 def end_reservation(workspace: Workspace) -> None:
@@ -79,12 +89,18 @@ def _acquire(lock: FileLock, reservation: Path, owner: str | None) -> str | None
         lock.acquire(timeout=0)
     except Timeout:
         return "another run"
-    if reservation.exists() and time.time() - reservation.stat().st_mtime < _RESERVATION_SECONDS:
+    if _is_fresh(reservation):
         holder = reservation.read_text()
         if holder != owner:
             lock.release()
             return f"the Airflow run {holder}"
     return None
+
+
+def _is_fresh(reservation: Path) -> bool:
+    with suppress(FileNotFoundError):
+        return time.time() - reservation.stat().st_mtime < _RESERVATION_SECONDS
+    return False
 
 
 def file_lock(workspace: Workspace, name: str, reentrant: bool = False) -> FileLock:

@@ -65,6 +65,7 @@ class Workspace:
 
     # Untracked: deleting these costs time, never data.
     data_docs = _Below("reports/data-docs")
+    data_docs_result = _Below("reports/data-docs/result.json")  # The one that they show.
     run_reports = _Below("reports/runs")
     latest_report = _Below("reports/index.html")
     comparison = _Below("reports/compare")

@@ -29,13 +29,15 @@ class Findings:
         in_train = pd.Series(index=rows.index, dtype="str")
         in_train[rows.group.isin(rows.group[is_train])] = "relative"
         in_train[photograph.isin(photograph[is_train])] = "copy"
+        # Nothing tells which label is right, so none of a conflict's files is the one to keep.
+        conflict = photograph.map(rows[rows.status == Status.CONFLICT].set_index("id").reason)
         return rows.assign(
             file=rows.key,
-            status=rows.status.mask(is_fine, "ok"),
-            reason=rows.reason.mask(is_fine),
+            status=rows.status.mask(is_fine, "ok").mask(conflict.notna(), Status.CONFLICT.value),
+            reason=rows.reason.mask(is_fine).mask(conflict.notna(), conflict),
             label=rows.given_label,
             split=rows.official_split,
-            copy_of=rows.copy_of.map(kept),
+            copy_of=rows.copy_of.map(kept).mask(conflict.notna()),
             flags=quality_flags(rows),
             photograph=photograph,
             in_train=in_train.where(rows.official_split.isin(["val", "test"])),
@@ -59,8 +61,8 @@ class Findings:
         return {
             "photos": len(self.photos),
             "distinct": self.photos.photograph.nunique(),
-            "copies": int((statuses == Status.COPY).sum()),
-            "conflicts": int((statuses == Status.CONFLICT).sum()),
+            "copies": len(self.photos) - self.photos.photograph.nunique(),
+            "conflicts": self.files.photograph[statuses == Status.CONFLICT].nunique(),
             "flagged": int(self.photos["flags"].notna().sum()),
             "unusable": int(statuses.isin([Status.REJECTED, Status.UNREADABLE]).sum()),
         }

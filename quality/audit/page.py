@@ -29,13 +29,16 @@ def audit_page(name: str, findings: Findings, store: Store) -> bytes:
             .to_dict("records")
         )
 
-    def gallery(photographs: pd.Series, varied: str) -> Gallery:
-        """The largest sets, each showing every value of `varied` before any value twice."""
-        members = photos[photos.photograph.isin(photographs)]
-        sizes = members.groupby("photograph").size().sort_values(ascending=False, kind="stable")
+    def gallery(chosen: pd.Series, varied: str, same: str = "photograph") -> Gallery:
+        """The `chosen` photos, each with all of the `same` photograph or group.
+
+        The largest sets come first, and show every value of `varied` before any value twice.
+        """
+        members = photos[photos[same].isin(photos[same][chosen])]
+        sizes = members.groupby(same).size().sort_values(ascending=False, kind="stable")
         sets = []
-        for photograph, size in sizes.head(_SETS).items():
-            rows = members[members.photograph == photograph]
+        for name, size in sizes.head(_SETS).items():
+            rows = members[members[same] == name]
             rows = rows.iloc[rows.duplicated(varied).argsort(kind="stable")]
             sets.append((size, shown(rows.head(_PHOTOS_A_SET))))
         return Gallery(len(sizes), sets)
@@ -48,9 +51,10 @@ def audit_page(name: str, findings: Findings, store: Store) -> bytes:
         counts=findings.counts,
         leaks=findings.leaks,
         no_splits=NO_SPLITS,
-        leaked=gallery(photos.photograph[photos.in_train == "copy"], "split"),
-        conflicts=gallery(photos.photograph[photos.status == Status.CONFLICT], "label"),
-        copies=gallery(photos.photograph[photos.status == Status.COPY], "label"),
+        leaked=gallery(photos.in_train == "copy", "split"),
+        related=gallery(photos.in_train == "relative", "split", "group"),
+        conflicts=gallery(photos.status == Status.CONFLICT, "label"),
+        copies=gallery(photos.status == Status.COPY, "label"),
         flagged=shown(photos[photos["flags"].notna()].head(_SINGLES)),
         unusable=unusable[["file", "reason"]].head(_SINGLES).to_numpy().tolist(),
         classes=list(by_label.agg(["size", "nunique"]).itertuples()),

@@ -98,7 +98,7 @@ def _check(rule: Rule, result: Any) -> Check:
     names = [html.unescape(row["name"]) for row in rows]
     if more := result.result.get("unexpected_count", 0) - len(names):
         names.append(f"and {more:,} more")
-    problem = f"{rule.problem} [{'; '.join(names)}]" if names else rule.problem
+    problem = f"{rule.problem}: {'; '.join(names)}" if names else rule.problem
     problem, lines = (rule.problem, names) if rule.in_lines else (problem, [])
     return Check(
         name=rule.name, blocks=rule.blocks, problem=problem, remedy=rule.remedy, lines=lines

@@ -8,10 +8,10 @@ _RETIRED_AFTER = pd.Timedelta(days=90)
 
 
 def device_health(manifest: pd.DataFrame, index: pd.DataFrame) -> pd.DataFrame:
-    """By device: `photos`, `flagged`, `last` (its latest photo), `silent_days` and `wrong_clock`.
+    """By device: `photos`, `flagged`, `last` (its latest photo), `seen` and `wrong_clock`.
 
-    Silence is measured against the network's latest photo. A device that has sent nothing for 90
-    days counts as taken down. `index` is the store's, which knows when each file came.
+    `seen` is when its latest file arrived. A device that the others have outlasted by 90 days
+    counts as taken down. `index` is the store's, which knows when each file came.
     """
     rows = manifest[manifest.device.notna() & manifest.group.notna() & manifest.crop_of.isna()]
     seen = index[index.key.isin(rows.key)].groupby(["source", "key", "id"]).seen.min()
@@ -30,6 +30,4 @@ def device_health(manifest: pd.DataFrame, index: pd.DataFrame) -> pd.DataFrame:
         seen=("seen", "max"),
         wrong_clock=("wrong_clock", "sum"),
     )
-    devices = devices[~(devices.seen.max() - devices.seen > _RETIRED_AFTER)]
-    silence = devices["last"].max() - devices["last"]
-    return devices.drop(columns="seen").assign(silent_days=silence / pd.Timedelta(days=1))
+    return devices[~(devices.seen.max() - devices.seen > _RETIRED_AFTER)]

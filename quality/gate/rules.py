@@ -25,7 +25,10 @@ class Rule:
 def gate_rules(ingest: IngestParams, dataset: DatasetParams, params: ValidateParams) -> list[Rule]:
     between, among = gxe.ExpectColumnValuesToBeBetween, gxe.ExpectColumnValuesToBeInSet
     minimum = dataset.min_per_class
-    more_photos = "upload more photos, settle conflicts with `pestline review`, "
+    more_photos = (
+        "upload more photos, settle conflicts with `pestline review`, merge it or make it inactive "
+        "in taxonomy.csv, or lower `dataset.min_per_class`"
+    )
     return [
         Rule(
             "No released class is missing",
@@ -39,7 +42,7 @@ def gate_rules(ingest: IngestParams, dataset: DatasetParams, params: ValidatePar
             "classes",
             between(column="photos", min_value=minimum),
             "A released class has fallen under the minimum",
-            more_photos + "or merge it or make it inactive in taxonomy.csv",
+            more_photos,
         ),
         Rule(
             "The data set is not empty",
@@ -95,8 +98,8 @@ def gate_rules(ingest: IngestParams, dataset: DatasetParams, params: ValidatePar
             "No class waits for its minimum",
             "waiting",
             among(column="waits", value_set=[False]),
-            "Waiting for more photos, and not trained on",
-            more_photos + "or merge it or make it inactive in taxonomy.csv",
+            "A class waits for more photos, and is not trained on",
+            more_photos,
             blocks=dataset.below_minimum == "fail",
         ),
         Rule(
@@ -131,14 +134,6 @@ def gate_rules(ingest: IngestParams, dataset: DatasetParams, params: ValidatePar
             among(column="let_go", value_set=[False]),
             "Since pestline's upgrade, a released class is read as no class, or is too small",
             "if it is a class, list it in taxonomy.csv",
-            blocks=False,
-        ),
-        Rule(
-            "No device has gone silent",
-            "devices",
-            between(column="silent_days", max_value=params.silent_days),
-            "A device has gone silent",
-            "check its power and its connection",
             blocks=False,
         ),
         Rule(

@@ -45,6 +45,7 @@ def run(workspace: Workspace) -> None:
     if result.passed:
         output.write(workspace.passed_manifest.name, workspace.manifest.read_bytes())
     output.write(workspace.gate_result.name, result.to_bytes())
+    workspace.write(workspace.data_docs_result, result.to_bytes())
     for warning in result.warnings:
         log.warning("Warning: %s", warning.sentence)
     if not result.passed:

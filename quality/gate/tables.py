@@ -102,8 +102,7 @@ def retired(manifest: pd.DataFrame, earlier: pd.DataFrame) -> pd.DataFrame:
 
 
 def devices(health: pd.DataFrame) -> pd.DataFrame:
-    name = [f"{device} (last photo {last:%Y-%m-%d})" for device, last in health["last"].items()]
-    return health[["silent_days", "wrong_clock"]].assign(name=pd.Series(name, health.index, "str"))
+    return health[["wrong_clock"]].assign(name=health.index.astype("str"))
 
 
 def shares(manifest: pd.DataFrame, earlier: pd.DataFrame, taxonomy: Taxonomy) -> pd.DataFrame:

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
-from pipeline.releases.lines import FINDER, MODEL
 from pipeline.workspace.runs import Run
+
+_DEVICES_TO_NAME = 12
 
 
 @dataclass(frozen=True)
@@ -16,22 +18,30 @@ class Advice:
 
 def advise(run: Run, has_remote: bool, facts: Mapping[str, Any]) -> Advice:
     """A fact is None where it could not be had."""
-    gate, arrivals = facts["gate"], facts["arrivals"]
+    gate, arrivals, standing = facts["gate"], facts["arrivals"], facts["standing"]
     failures = [step.error for step in run.steps.values() if step.error]
-    warnings = [check.sentence for check in gate.warnings] if gate else []
+    warnings = [*run.silence, *(standing.warnings if standing else ())]
+    warnings += [check.sentence for check in gate.warnings] if gate else []
     if arrivals and arrivals.unreadable:
         warnings.append(f"Unreadable new files: {arrivals.unreadable:,}. They are named below.")
-    if facts["last_arrival"] and facts["silent_days"]:
-        days = (run.started - facts["last_arrival"]).days
-        if days > facts["silent_days"]:
-            warnings.append(f"Nothing has arrived for {days} days: check the devices' uploads.")
-    for line, promotion in ((MODEL, facts["promotion"]), (FINDER, facts["finder_promotion"])):
-        promote = run.steps.get(line.stages[-1])
-        if promotion and (promotion.rollback or (promote and promote.ran and promotion.is_refusal)):
-            warnings.append(f"The new {line.kind} was not promoted. {promotion.reason}")
     if facts["data"] and not has_remote:
         warnings.append(
             "There is no DVC remote, so the releases are on this disk only: add one with "
             "`dvc remote add --default storage s3://bucket/prefix`, then `dvc push --all-tags`."
         )
     return Advice(failures, warnings)
+
+
+def silence(today: datetime, facts: Mapping[str, Any]) -> list[str]:
+    """It depends on the date, so it is no check of the gate's, which runs only for new data."""
+    most, last, warnings = facts["silent_days"], facts["last_arrival"], []
+    if most and last and (days := (today - last).days) > most:
+        warnings.append(f"Nothing has arrived for {days} days. Check the devices' uploads.")
+    if silent := [one for one in facts["devices"] or () if one["is_silent"]]:
+        names = [f"{one['device']} ({one['silent_days']:.0f} days)" for one in silent]
+        if more := len(names[_DEVICES_TO_NAME:]):
+            names[_DEVICES_TO_NAME:] = [f"and {more:,} more"]
+        warnings.append(
+            f"Devices have gone silent: {', '.join(names)}. Check their power and link."
+        )
+    return warnings

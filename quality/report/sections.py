@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -9,9 +11,14 @@ from pipeline.dataset.frames import boxed_frames
 from pipeline.dataset.leak import Leak, leak
 from pipeline.dataset.manifest import SPLITS, Status, class_counts, one_row_a_photo
 from pipeline.store.index import Store
+from pipeline.workspace.paths import Workspace
 from pipeline.workspace.runs import Run
+from quality.gate.devices import device_health
 from quality.pages.render import thumbnail
 
+REPORT_NAME = "%Y-%m-%dT%H-%M-%SZ.html"
+
+_EARLIER_REPORTS = 14
 _EXAMPLES = 6
 _FILES_TO_NAME = 20
 _FILE = ["source", "key", "id"]
@@ -60,6 +67,26 @@ def arrivals(manifest: pd.DataFrame, store: Store, run: Run) -> Arrivals | None:
 def last_arrival(store: Store) -> datetime | None:
     seen = store.index.seen[~store.index.redone].max()
     return None if pd.isna(seen) else seen.to_pydatetime().replace(tzinfo=UTC)
+
+
+def devices(
+    manifest: pd.DataFrame, store: Store, run: Run, most_days: float
+) -> list[dict[str, Any]]:
+    """Those that need a look first. One that sends old photos is not silent."""
+    health = device_health(manifest, store.index)
+    days = (run.started.replace(tzinfo=None) - health.seen) / pd.Timedelta(days=1)
+    health = health.assign(silent_days=days, is_silent=days > most_days).reset_index()
+    order = ["is_silent", "wrong_clock", "silent_days"]
+    return list(health.sort_values(order, ascending=False, kind="stable").to_dict("records"))
+
+
+def earlier_reports(workspace: Workspace, own: Path) -> list[tuple[str, datetime]]:
+    """The newest first: each file's name, and when its run started."""
+    paths = sorted(set(workspace.run_reports.glob("*T*Z.html")) - {own}, reverse=True)
+    return [
+        (path.name, datetime.strptime(path.name, REPORT_NAME).replace(tzinfo=UTC))
+        for path in paths[:_EARLIER_REPORTS]
+    ]
 
 
 def classes(manifest: pd.DataFrame) -> list[tuple[str, int, bool]]:

@@ -110,6 +110,7 @@ def test_upload_night_asset_retraining_approval_and_promotion(bucket, tmp_path, 
         # While the question waits, a quiet night announces nothing.
         state, tasks = server.night()
         assert (state, tasks["release-data"]) == ("success", "skipped")
+        assert "data-v1 has waited for approval" in site.workspace.latest_report.read_text()
 
         # The next fails the gate: not retried, red, reported and noticed.
         site.set_params(dataset={"min_per_class": 50})
@@ -128,6 +129,7 @@ def test_upload_night_asset_retraining_approval_and_promotion(bucket, tmp_path, 
             json.loads((site.workspace.current / "model.json").read_text())["data_release"]
             == "data-v1"
         )
+        assert "approv" not in site.pestline("status").stdout
         assert len(server.runs(RETRAIN)) == 1
         assert server.call("GET", "assets/events")["total_entries"] == 1
 

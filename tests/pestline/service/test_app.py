@@ -92,12 +92,18 @@ def test_a_token_guards_predictions_but_not_health(first_night):
     assert client.get("/health").json()["status"] == "ok"
 
 
+def test_classes_that_were_merged_since_the_training_add_up(trained):
+    trained.workspace.taxonomy.write_text(f"class,synonyms\npest,{BEETLE};{HOPPER};{MOTH}\n")
+    (only,) = client_of(trained).post("/predict", content=PHOTO).json()["top5"]
+    assert only == {"label": "pest", "confidence": pytest.approx(1, abs=0.001)}
+
+
 def test_the_manual_needs_no_internet(first_night):
     client = client_of(first_night)
     page = client.get("/docs").text
 
     assert "POST /predict" in page
-    assert "://" not in page
+    assert "://" not in page + client.get("/").text
     assert "413" in client.get("/openapi.json").json()["paths"]["/predict"]["post"]["responses"]
 
 

@@ -10,6 +10,7 @@ from pipeline.errors import PestlineError
 from quality.audit.findings import NO_SPLITS
 from quality.audit.run import audit
 from testbed.site import BEETLE, insect
+from tests.browsing import DESKTOP, PHONE, fits
 
 
 def smaller(seed):
@@ -50,7 +51,7 @@ def test_label_folders_give_copies_conflicts_and_faults_and_stay_untouched(tmp_p
         "beetle/1.jpg": ("ok", ""),
         "beetle/1-small.jpg": ("copy", "beetle/1.jpg"),
         "beetle/2.jpg": ("conflict", ""),
-        "<b>moth/2-small.jpg": ("copy", "beetle/2.jpg"),
+        "<b>moth/2-small.jpg": ("conflict", ""),
         "'=SUM(A1)/dark.jpg": ("ok", ""),
         "beetle/cut.jpg": ("unreadable", ""),
     }
@@ -58,23 +59,34 @@ def test_label_folders_give_copies_conflicts_and_faults_and_stay_untouched(tmp_p
     page = (out / "audit.html").read_text()
     assert "&lt;b&gt;moth" in page
     assert "<b>moth" not in page
+    assert "beetle/2.jpg" not in page.partition("is the one to keep")[2]
     assert page.count("src=") == page.count('src="data:') > 0
     assert sorted(folder.rglob("*")) == before
     assert sorted(path.name for path in out.iterdir()) == ["audit.csv", "audit.html"]
 
 
-def test_split_folders_give_the_leak(tmp_path):
+def test_split_folders_give_the_leak(tmp_path, browser):
+    wide = draw_insect(BEETLE, 99, (900, 500))
     files = {
+        "Train/beetle/left.jpg": as_jpeg(wide.crop((0, 0, 600, 500))),
+        "valid/beetle/right.jpg": as_jpeg(wide.crop((300, 0, 900, 500))),
         "Train/beetle/1.jpg": insect(1),
         "valid/beetle/2.jpg": insect(2),
         "test/beetle/1.jpg": smaller(1),
         "test/beetle/3.jpg": insect(3),
     }
     said = audit(make(tmp_path / "photos", files), tmp_path / "out")
-    assert "val: 0 of 1 photos (0.0%) have a copy in train" in said
+    assert "val: 0 of 2 photos (0.0%) have a copy in train" in said
     assert "test: 1 of 2 photos (50.0%) have a copy in train" in said
     leaked = rows(tmp_path / "out")["test/beetle/1.jpg"]
     assert (leaked["label"], leaked["split"], leaked["in_train"]) == ("beetle", "test", "copy")
+    for size in (PHONE, DESKTOP):
+        page = browser.new_page(viewport=size)
+        page.goto((tmp_path / "out/audit.html").as_uri())
+        advice, _, relatives = page.inner_text("main").partition("Relatives across splits")
+        assert "What to do" in advice
+        assert ("left.jpg" in relatives, "right.jpg" in relatives) == (True, True)
+        assert fits(page)
 
 
 @pytest.mark.parametrize("packed", [False, True])

@@ -1,5 +1,7 @@
 """Each expectation, with data that fails it, through the real checkpoint."""
 
+import re
+
 import pandas as pd
 import pytest
 
@@ -34,16 +36,19 @@ MOTHS, FLIES = photos("moth", 12), photos("fly", 12)
 @pytest.mark.parametrize(
     ("frames", "problem"),
     [
-        ([photos("moth", 11), FLIES], r"fallen under the minimum \[moth \(11/12\)\]"),
-        ([FLIES], r"has no photos left \[moth \(0/12\)\]"),
-        ([MOTHS, FLIES.replace({"id": {"fly5": "moth5"}})], r"included twice \[moth/5; fly/5\]"),
-        ([MOTHS, photos("fly", 16, width=255)], r"wrong width \[fly/0; .* and 4 more\]"),
+        (
+            [photos("moth", 11), FLIES],
+            r"fallen under the minimum: moth \(11/12\)\. Upload .*min_per_class",
+        ),
+        ([FLIES], r"has no photos left: moth \(0/12\)"),
+        ([MOTHS, FLIES.replace({"id": {"fly5": "moth5"}})], r"included twice: moth/5; fly/5"),
+        ([MOTHS, photos("fly", 16, width=255)], r"wrong width: fly/0; .* and 4 more"),
         ([MOTHS, FLIES.assign(height=300)], "wrong height"),
         (
             [MOTHS, FLIES.replace({"group": {"fly0": "moth5"}})],
-            r"\[moth/5 in train; fly/0 in val\]",
+            r"moth/5 in train; fly/0 in val",
         ),
-        ([MOTHS, FLIES.replace({"split": {"val": "train"}})], r"not in every split \[fly"),
+        ([MOTHS, FLIES.replace({"split": {"val": "train"}})], r"not in every split: fly"),
     ],
 )
 def test_bad_data_fails_the_gate_and_is_neither_remembered_nor_trained_on(site, frames, problem):
@@ -63,12 +68,16 @@ def test_an_empty_data_set_fails(site):
 def test_a_waiting_class_warns_unless_told_to_fail(site):
     waiting = photos("<b>", 5, "waiting", reason="5/12")
     assert gate(site, MOTHS, waiting) == [
-        "Waiting for more photos, and not trained on [<b> (5/12)]"
+        "A class waits for more photos, and is not trained on: <b> (5/12)"
     ]
     pages = "".join(page.read_text() for page in site.workspace.data_docs.rglob("*.html"))
     assert "&lt;b&gt; (5/12)" in pages
     assert "<b>" not in pages
     assert "<script" not in pages
+    (own,) = [page.read_text() for page in site.workspace.data_docs.rglob("*waiting.html")]
+    assert "&lt;b&gt; (5/12)" in own
+    assert "<code>dataset.min_per_class</code>" in own
+    assert not re.search(r"</i>\s*Failed", own)
 
     site.set_params(dataset={"below_minimum": "fail"})
     with pytest.raises(PestlineError, match=r"\(5/12\)"):
@@ -96,7 +105,7 @@ def test_a_jump_in_unreadable_files_fails_until_it_is_dealt_with(site, remedy):
     for seed in range(20, 26):
         site.upload(f"{BEETLE}/{seed}.jpg", insect(seed)[:2000])
     site.assemble()
-    with pytest.raises(PestlineError, match=r"unreadable \[6 of 6, against 0% before\]"):
+    with pytest.raises(PestlineError, match=r"unreadable: 6 of 6, against 0% before"):
         validate.run(site.workspace)
 
     if remedy == "accept":
@@ -108,15 +117,8 @@ def test_a_jump_in_unreadable_files_fails_until_it_is_dealt_with(site, remedy):
     assert (validated(site.workspace).status == "unreadable").sum() == 6
 
 
-def test_a_silent_device_and_a_wrong_clock_warn(site):
+def test_a_wrong_clock_warns(site):
     site.upload_insects(BEETLE, range(12))
-    for seed, name in enumerate(["quiet-20240601220000", "busy-20240620220000"], 20):
-        site.upload(f"{BEETLE}/{name}.jpg", insect(seed))
-    site.assemble()
-    assert gate(site, site.manifest()) == [
-        "A device has gone silent [quiet (last photo 2024-06-01)]"
-    ]
-
     site.upload(f"{BEETLE}/reset-19700101000500.jpg", insect(30))
     site.assemble()
-    assert "A device has a wrong clock [reset" in gate(site, site.manifest())[-1]
+    assert gate(site, site.manifest()) == ["A device has a wrong clock: reset"]

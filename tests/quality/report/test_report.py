@@ -1,12 +1,18 @@
 import re
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from playwright.sync_api import expect
 
 from pipeline.workspace.runs import Run, StepRecord
 from quality.report.page import write_report
 from testbed.site import BEETLE, insect
+from tests.browsing import DESKTOP, PHONE, fits
 
 
-def report(site, **steps):
-    Run(nights_before=0, steps=steps).save(site.workspace)
+def report(site, days_later=0, **steps):
+    started = datetime.now(UTC) + timedelta(days=days_later)
+    Run(started=started, nights_before=0, steps=steps).save(site.workspace)
     write_report(site.workspace, has_remote=False)
     return site.workspace.latest_report.read_text()
 
@@ -23,7 +29,7 @@ def test_the_report_of_a_whole_night_has_every_part(first_night):
     ]
     assert "Released data-v1 and model-v1." in page
     assert "synthetic blue weevil (4/12)" in page
-    assert [path.read_text() for path in first_night.workspace.run_reports.iterdir()] == [page]
+    assert "Is the model better?</b> There is none to compare with: model-v1 is the first." in page
 
 
 def test_users_text_stays_text_and_nothing_is_loaded(site):
@@ -64,3 +70,33 @@ def test_an_unclear_folder_is_named_by_the_run_the_status_and_the_report(site):
     for text in (run.stdout + run.stderr, site.pestline("status").stdout, page):
         assert "2025-06-01/moth/a.jpg" in text
         assert "*/{label}" in text
+
+
+def test_silence_counts_from_a_devices_last_upload_to_the_runs_date(site):
+    for seed, name in enumerate(["north-20200601220000", "south-20240620220000"]):
+        site.upload(f"{BEETLE}/{name}.jpg", insect(seed))
+    site.assemble()
+    assert "silent" not in report(site)
+
+    page = report(site, days_later=5)
+
+    assert page.count("silent for 5 days") == 2
+    for text in (page, site.pestline("status").stdout):
+        assert "Devices have gone silent: north (5 days), south (5 days)." in text
+
+
+@pytest.mark.parametrize("size", [PHONE, DESKTOP])
+def test_the_report_leads_to_the_data_docs_and_to_earlier_ones_and_all_fit(trained, browser, size):
+    report(trained, days_later=1)
+    page = browser.new_page(viewport=size)
+    page.goto(trained.workspace.latest_report.as_uri())
+    assert fits(page)
+    page.locator("a[href^='runs/']").click()
+    expect(page.get_by_text("Released data-v1 and model-v1.")).to_be_visible()
+    page.get_by_role("link", name="The Data Docs").click()
+    expect(page.get_by_text("dataset.min_per_class")).to_be_visible()
+    assert fits(page)
+    page.get_by_role("link", name="No class waits for its minimum").click()
+    expect(page.get_by_text("synthetic blue weevil (4/12)")).to_be_visible()
+    assert "Failed" not in page.inner_text("body")
+    assert fits(page)

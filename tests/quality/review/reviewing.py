@@ -9,8 +9,7 @@ from contextlib import contextmanager
 from pipeline.dataset.decisions import read_decisions
 from quality.review import documents, mongo
 from testbed.machine import free_port, wait_for
-
-PATIENCE_MS = 90_000
+from tests.browsing import PATIENCE_MS
 
 
 class Review:

@@ -1,6 +1,7 @@
 """Correcting a frame's boxes in the browser."""
 
 import numpy as np
+import pytest
 from playwright.sync_api import expect
 
 from pipeline.dataset.decisions import decided_boxes, read_decisions
@@ -41,6 +42,7 @@ class Editor:
         self.page.mouse.up()
 
 
+@pytest.mark.usefixtures("own_mongod")
 def test_boxes_are_moved_deleted_added_and_undone_and_train_the_next_finder(trap, browser):
     trap.upload_frames([0], boxed=False)
     trap.workspace.taxonomy.write_text(f"class\n{MOTH}\n")
