@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from pestline.night.owed import note_approval, to_retrain_on, training_fault
 from pestline.night.runner import Runner
 from pestline.night.settings import check_settings
 from pestline.night.stages import MODULES, reproduce
@@ -12,16 +13,15 @@ from pipeline.dataset.model_summary import RECORD
 from pipeline.errors import PestlineError
 from pipeline.progress import log
 from pipeline.releases import release
-from pipeline.releases.history import Release, find_release, latest
+from pipeline.releases.history import Release, find_release
 from pipeline.releases.lines import FINDER, LINES, MODEL
-from pipeline.releases.retraining import is_behind
 from pipeline.releases.upgrade import record_no_finder, upgrade
 from pipeline.store.catalogue import read_catalogue
 from pipeline.workspace.dvc_state import has_remote
 from pipeline.workspace.lock import end_reservation, hold, sweep_staging
 from pipeline.workspace.outputs import verify_output
 from pipeline.workspace.paths import Workspace
-from pipeline.workspace.runs import Approval, Run
+from pipeline.workspace.runs import Run
 
 # A data set is released as soon as it passes the gate, so that a failed training cannot lose it.
 STEPS = ["collect", *release.DATA_STAGES, "release-data", *MODEL.steps, *FINDER.steps]
@@ -54,7 +54,7 @@ def scheduled_step(workspace: Workspace, name: str, owner: str, data: str | None
     """One task of the DAG run `owner`. Returns its last line, or None to skip what follows."""
     with hold(workspace, owner, wait=_WAIT_SECONDS), Runner() as runner:
         if name in ("ask", "finish"):
-            _note_approval(workspace, owner, data if name == "ask" else None)
+            note_approval(workspace, owner, data if name == "ask" else None)
             _finish(workspace, runner)
             return f"The report: {workspace.latest_report}"
         if data:
@@ -63,32 +63,18 @@ def scheduled_step(workspace: Workspace, name: str, owner: str, data: str | None
                     log.info("A newer data set has passed the gate, so %s is passed over.", data)
                     return None
         run = _take_step(workspace, name, runner)
-        return _to_retrain_on(workspace, run) if name == "release-data" else f"{name}: done"
-
-
-def _note_approval(workspace: Workspace, owner: str, asked_of: str | None) -> None:
-    """Promoting forgets the question, so one that is left at the end of its run was rejected."""
-    run = Run.load(workspace) or Run()
-    if asked_of:
-        run.approval = Approval(data=find_release(workspace, asked_of).tag, owner=owner)
-    elif run.approval and run.approval.owner == owner:
-        run.approval.is_rejected = True
-    run.save(workspace)
-
-
-def _to_retrain_on(workspace: Workspace, run: Run) -> str | None:
-    """The newest release if it is new, or its retraining never came to an end or a question."""
-    data = latest(workspace, "data")
-    if data is None or (run.approval and run.approval.data == data.tag):
-        return None
-    is_due = data.tag in run.released or any(is_behind(workspace, line) for line in LINES)
-    return data.tag if is_due else None
+        return to_retrain_on(workspace, run) if name == "release-data" else f"{name}: done"
 
 
 def _take_step(workspace: Workspace, name: str, runner: Runner) -> Run:
     run = Run.load(workspace) or Run()
     if name == "collect":
-        run = _following(run)
+        run = Run(
+            # A killed run wrote no report, so what it fetched counts among this one's arrivals.
+            nights_before=None if _REVIEW in run.steps else run.nights_before,
+            training_fault=training_fault(run),
+            approval=run.approval,
+        )
     if not _has_work(workspace, name):
         return run
     if name in (line.stages[-1] for line in LINES):
@@ -105,17 +91,6 @@ def _take_step(workspace: Workspace, name: str, runner: Runner) -> Run:
             if not step.ran:
                 log.info("%s: up to date", name)
     return run
-
-
-def _following(last: Run) -> Run:
-    trained = [last.steps[name] for line in LINES for name in line.steps if name in last.steps]
-    faults = (step.error for step in trained if step.error)
-    return Run(
-        # A killed run wrote no report, so what it fetched counts among this one's arrivals.
-        nights_before=None if _REVIEW in last.steps else last.nights_before,
-        training_fault=next(faults, None if trained else last.training_fault),
-        approval=last.approval,
-    )
 
 
 def _has_work(workspace: Workspace, step: str) -> bool:

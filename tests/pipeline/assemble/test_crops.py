@@ -92,7 +92,7 @@ def test_curators_decide_on_frames_boxes_and_crops(trap):
 
     assert set(manifest.status.filter(like="images/0.jpg")) == {"rejected"}
     assert manifest.label.filter(like="images/1.jpg#").tolist() == [kept.label, HOPPER]
-    assert trap.boxes()["images/1.jpg"] == list(drawn)
+    assert trap.boxes()["images/1.jpg"] == sorted(drawn)
     assert trap.boxes()["images/2.jpg"][0].label == HOPPER
 
 

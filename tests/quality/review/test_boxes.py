@@ -1,12 +1,16 @@
 """Correcting a frame's boxes in the browser."""
 
+from contextlib import suppress
+
 import numpy as np
 import pytest
+from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 
 from pipeline.dataset.decisions import decided_boxes, read_decisions
 from pipeline.dataset.proposals import Proposals
 from pipeline.photos.boxes import as_edges
+from testbed.machine import wait_for
 from testbed.site import FRAME_SIZE, MOTH
 from tests.quality.review.reviewing import click, logged, reviewing, select, tiles
 from training.finder.frames import validated_frames
@@ -21,19 +25,25 @@ class Editor:
         tiles(page).first.click()
         page.get_by_text("Annotate", exact=True).click()
         expect(page.locator("[data-cy^=annotate-label-]")).to_have_count(boxes)
-        canvas = page.locator("[data-cy=lighter-sample-renderer-canvas]").bounding_box()
-        size = np.array([canvas["width"], canvas["height"]])
-        self.zoom = min(size / FRAME_SIZE)
-        self.corner = [canvas["x"], canvas["y"]] + (size - np.multiply(FRAME_SIZE, self.zoom)) / 2
 
     def point(self, at):
-        self.page.mouse.move(*(self.corner + np.multiply(at, self.zoom)).tolist(), steps=5)
+        canvas = self.page.locator("[data-cy=lighter-sample-renderer-canvas]").bounding_box()
+        size = np.array([canvas["width"], canvas["height"]])
+        from_middle = (at - np.divide(FRAME_SIZE, 2)) * min(size / FRAME_SIZE)
+        self.page.mouse.move(*([canvas["x"], canvas["y"]] + size / 2 + from_middle), steps=5)
 
     def pick(self, at):
-        self.point(at)
-        self.page.mouse.down()
-        self.page.mouse.up()
-        self.page.get_by_text("Edit Detection").wait_for()
+        """Nothing shows when the canvas begins to take clicks."""
+
+        def is_picked():
+            self.point(at)
+            self.page.mouse.down()
+            self.page.mouse.up()
+            with suppress(PlaywrightTimeout):
+                self.page.get_by_text("Edit Detection").wait_for(timeout=5000)
+                return True
+
+        wait_for(is_picked, "a box to be picked")
 
     def drag(self, start, end):
         self.point(start)

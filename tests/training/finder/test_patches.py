@@ -11,7 +11,7 @@ from PIL import Image
 from pipeline.photos.boxes import sizes
 from pipeline.photos.pixels import encode_whole
 from pipeline.store.places import PhotoPlace
-from training.field.levels import Levels
+from training.field.levels import _LARGEST_SIZE, Levels
 from training.finder.frames import Frame
 from training.finder.loss import Targets
 from training.finder.patches import SIDE, Patches
@@ -56,5 +56,5 @@ def test_each_frames_insects_have_one_level(typical):
     levels = Levels.fitting(frames)
     for own in frames:
         assert sum(levels.holds(n, own[0] * levels.scale_of(n)) for n in range(levels.count)) == 1
-    assert np.quantile(typical, 0.9) * levels.scale_of(levels.count - 1) <= 72.1
+    assert np.quantile(typical, 0.9) * levels.scale_of(levels.count - 1) <= _LARGEST_SIZE + 0.1
     assert Levels.fitting([own * 1.1 for own in frames], levels).scale == levels.scale
