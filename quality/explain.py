@@ -2,7 +2,6 @@
 
 import io
 import posixpath
-from collections import Counter
 from collections.abc import Iterator
 from difflib import get_close_matches
 from pathlib import Path
@@ -16,6 +15,7 @@ from pipeline.dataset.frames import boxes_in
 from pipeline.dataset.links import read_links
 from pipeline.dataset.manifest import Status, one_row_a_photo, read_manifest
 from pipeline.errors import PestlineError
+from pipeline.formats.prose import label_counts
 from pipeline.store.index import Store
 from pipeline.workspace.paths import Workspace
 
@@ -68,12 +68,8 @@ def _facts(workspace: Workspace, manifest: pd.DataFrame, row: Any) -> Iterator[t
     if pd.notna(row.crop_of):
         yield "cut from", row.key.rpartition("#")[0]
     if pd.notna(row.boxes):
-        labels = Counter(box.label or "not identified" for box in boxes_in(row.boxes))
-        yield (
-            "boxes",
-            ", ".join(f"{n:,} {label}" for label, n in labels.most_common())
-            or "none, as it has no insects",
-        )
+        labels = label_counts(box.label for box in boxes_in(row.boxes))
+        yield "boxes", labels or "none, as it has no insects"
     for decision in read_decisions(workspace):
         if decision.id in (row.id, row.copy_of):
             yield (

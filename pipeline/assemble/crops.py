@@ -7,6 +7,7 @@ import pandas as pd
 
 from pipeline.dataset.frames import boxes_as_text
 from pipeline.dataset.manifest import Status
+from pipeline.formats.prose import and_more
 from pipeline.photos.boxes import Box, as_edges, crop_id, overlapping
 from pipeline.store.boxed import Boxed
 
@@ -97,8 +98,8 @@ def with_faults(others: pd.DataFrame, boxed: Boxed) -> pd.DataFrame:
     doubts = {}
     for at, source, key in others.loc[others.is_present, ["source", "key"]].itertuples():
         if texts := sorted(found.get((source, key), ())):
-            more = [f"and {len(texts) - _FAULTS_TO_NAME:,} more"] * (len(texts) > _FAULTS_TO_NAME)
-            doubts[at] = "boxes not used: " + "; ".join(texts[:_FAULTS_TO_NAME] + more)
+            named = and_more(texts[:_FAULTS_TO_NAME], len(texts))
+            doubts[at] = "boxes not used: " + "; ".join(named)
     doubt = others.doubt.fillna(pd.Series(doubts, dtype="str"))
     return others.assign(doubt=doubt, reason=doubt.fillna(others.reason))
 

@@ -19,6 +19,10 @@ class Check(BaseModel):
     lines: list[str] = []
 
     @property
+    def fails(self) -> bool:
+        return bool(self.problem) and self.blocks
+
+    @property
     def what_to_do(self) -> str:
         return f"{self.remedy[0].upper()}{self.remedy[1:]}." if self.remedy else ""
 
@@ -57,7 +61,7 @@ class GateResult(JsonFile):
 
     @property
     def failures(self) -> list[Check]:
-        return [check for check in self.checks if check.problem and check.blocks]
+        return [check for check in self.checks if check.fails]
 
     @property
     def warnings(self) -> list[Check]:

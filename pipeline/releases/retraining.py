@@ -4,7 +4,7 @@ from pipeline.dataset.manifest import manifest_hash
 from pipeline.dataset.model_summary import RECORD
 from pipeline.releases.history import latest
 from pipeline.releases.lines import Line
-from pipeline.workspace.dvc_state import locked_hash, locked_inputs
+from pipeline.workspace.dvc_state import locked_hash, locked_hashes, locked_inputs
 from pipeline.workspace.paths import Workspace
 
 
@@ -13,13 +13,13 @@ def is_behind(workspace: Workspace, line: Line) -> bool:
     passed = workspace.passed_manifest
     if not (passed.exists() and line.has_work(workspace)):
         return False
+    now = {
+        **locked_hashes(workspace.stage_lock.read_bytes()),
+        workspace.relative(passed): manifest_hash(passed),
+    }
     for stage in line.stages:
         inputs = locked_inputs(workspace, stage)
-        for path, then in ((workspace.root / name, hash_) for name, hash_ in inputs.items()):
-            now = manifest_hash(passed) if path == passed else locked_hash(workspace, path)
-            if now not in (None, then):
-                return True
-        if not inputs:
+        if not inputs or any(now.get(path, then) != then for path, then in inputs.items()):
             return True
     current, release = line.current(workspace), latest(workspace, line.kind)
     is_released = release is not None and release.hash == locked_hash(workspace, current)

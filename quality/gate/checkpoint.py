@@ -15,6 +15,7 @@ from great_expectations.data_context.types.base import (
 )
 
 from pipeline.dataset.gate_result import Check
+from pipeline.formats.prose import and_more
 from quality.gate.data_docs import publish
 from quality.gate.rules import Rule
 
@@ -95,9 +96,8 @@ def _check(rule: Rule, result: Any) -> Check:
     if not result.result:  # Great Expectations reports its own errors as failed expectations.
         raise RuntimeError(f"'{rule.name}' could not be checked: {result.exception_info}")
     rows = result.result.get("partial_unexpected_index_list", [])
-    names = [html.unescape(row["name"]) for row in rows]
-    if more := result.result.get("unexpected_count", 0) - len(names):
-        names.append(f"and {more:,} more")
+    named = [html.unescape(row["name"]) for row in rows]
+    names = and_more(named, result.result.get("unexpected_count", 0))
     problem = f"{rule.problem}: {'; '.join(names)}" if names else rule.problem
     problem, lines = (rule.problem, names) if rule.in_lines else (problem, [])
     return Check(

@@ -33,7 +33,7 @@ def publish(site: Path, rules: Sequence[Rule], checks: Sequence[Check], folder: 
             for rule, check in zip(rules, checks, strict=True)
             if page.is_relative_to(site / "validations" / rule.table)
         ]
-        if not any(check.problem and check.blocks for check in own):
+        if not any(check.fails for check in own):
             text = _FAILED.sub('<span class="warn">Warning</span>', text)
         findings = render("data-docs-findings.html", checks=own).decode()
         text = text.replace(_OVERVIEW, findings + _OVERVIEW, 1)

@@ -33,7 +33,7 @@ def run(workspace: Workspace) -> None:
     rules = gate_rules(IngestParams.load(workspace), dataset, ValidateParams.load(workspace))
     with workspace.scratch() as scratch:
         checks = run_checkpoint(rules, _tables(workspace, dataset), scratch, workspace.data_docs)
-    passed = not any(check.problem and check.blocks for check in checks)
+    passed = not any(check.fails for check in checks)
     last = GateResult.load(workspace)
     result = GateResult(
         manifest=manifest_hash(workspace.manifest),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from pipeline.formats.prose import and_more
 from pipeline.workspace.runs import Run
 
 _DEVICES_TO_NAME = 12
@@ -39,8 +40,7 @@ def silence(today: datetime, facts: Mapping[str, Any]) -> list[str]:
         warnings.append(f"Nothing has arrived for {days} days. Check the devices' uploads.")
     if silent := [one for one in facts["devices"] or () if one["is_silent"]]:
         names = [f"{one['device']} ({one['silent_days']:.0f} days)" for one in silent]
-        if more := len(names[_DEVICES_TO_NAME:]):
-            names[_DEVICES_TO_NAME:] = [f"and {more:,} more"]
+        names = and_more(names[:_DEVICES_TO_NAME], len(names))
         warnings.append(
             f"Devices have gone silent: {', '.join(names)}. Check their power and link."
         )

@@ -2,7 +2,6 @@
 
 import json
 import os
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,7 @@ from pathlib import Path
 from PIL import Image, ImageDraw, ImageFont
 
 from pipeline.errors import PestlineError
-from pipeline.formats.prose import count_of
+from pipeline.formats.prose import count_of, label_counts
 from pipeline.photos.boxes import UNIDENTIFIED
 from pipeline.photos.decode import decode
 from training.field.classifier import FieldModel
@@ -75,7 +74,6 @@ def _as_json(file: Path, found: Insects) -> str:
 
 def _in_words(file: Path, found: Insects) -> str:
     words = f"{shown(file)}: {count_of(len(found.insects), UNIDENTIFIED)}"
-    labels = Counter(insect.label or "not identified" for insect in found.insects)
-    if found.model and labels:
-        words += f" ({', '.join(f'{n:,} {label}' for label, n in labels.most_common())})"
+    if found.model and found.insects:
+        words += f" ({label_counts(insect.label for insect in found.insects)})"
     return words + (", by contrast" if found.finder == ContrastFinder.id else "")
