@@ -48,6 +48,8 @@ def test_finished_shards_are_not_fetched_again(bucket, tmp_path, victim):
             [process] = [child for child in process.children() if mark in child.cmdline()]
         family.extend(process.children(recursive=True))
         process.kill()
+        # Dying takes a moment, in which the answer would let them finish this shard too.
+        psutil.wait_procs(family, timeout=30)
         return None
 
     bucket.proxy.fault = strike_in_the_second_shard
