@@ -146,6 +146,19 @@ stages:
           cache: false
           persist: true
 
+  survey:
+    desc: Find, follow and name the insects in new frames and photos, and raise alerts
+    cmd: pestline stage survey
+    # It also reads decisions and thresholds, and fetches frames that it could not have before.
+    always_changed: true
+    deps:
+      - data/dataset/manifest.parquet
+      - models/current
+      - models/finder
+    outs:
+      - data/sightings:
+          persist: true
+
 plots:
   - reports/plots
   - models/candidate/curves/plots/metrics:

@@ -1,6 +1,6 @@
 # Written by pestline; do not edit. A stage's number rises when a release of pestline outdates
 # its results, so that DVC runs it again.
-workspace: 4
+workspace: 5
 ingest: 2
 dedupe: 3
 assemble: 2

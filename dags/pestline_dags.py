@@ -8,6 +8,7 @@ of the workspace's `params.yaml`, and these environment variables:
 - `PESTLINE_AWS_CONN_ID`: an Airflow connection whose AWS settings pestline is to use.
 """
 
+import json
 import os
 from datetime import timedelta
 from pathlib import Path
@@ -16,6 +17,7 @@ from typing import Any
 
 import yaml
 from airflow.providers.standard.hooks.subprocess import SubprocessHook
+from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.providers.standard.operators.hitl import ApprovalOperator
 from airflow.sdk import DAG, Asset, BaseOperator, Connection, Context, CronTriggerTimetable, chain
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
@@ -24,6 +26,14 @@ WORKSPACE = Path(os.environ.get("PESTLINE_WORKSPACE", Path(__file__).parents[1])
 COMMAND = os.environ.get("PESTLINE_COMMAND", "pestline")
 AWS_CONNECTION = os.environ.get("PESTLINE_AWS_CONN_ID")
 SETTINGS = yaml.safe_load((WORKSPACE / "params.yaml").read_bytes()).get("schedule") or {}
+NOTIFIERS = SETTINGS.get("notifiers") or {}
+
+# What Airflow's notifiers call the parts of a message, and the form of the alerts that each takes.
+MESSAGE_FIELDS = {
+    **dict.fromkeys(["subject", "title", "summary"], "subject"),
+    **dict.fromkeys(["text", "message", "body", "message_body", "description"], "text"),
+    "html_content": "html",
+}
 
 DATA_RELEASE = Asset("pestline_data_release")
 
@@ -42,17 +52,21 @@ class Step(BaseOperator):
 
     def execute(self, context: Context) -> None:
         owner = f"{self.dag_id}/{context['run_id']}"
-        command = [COMMAND, "step", self.step, f"--owner={owner}", *self.arguments(context)]
+        output = self.pestline("step", self.step, f"--owner={owner}", *self.arguments(context))
+        for asset in self.outlets:
+            context["outlet_events"][asset].extra = {"tag": output}
+
+    def pestline(self, *words: str) -> str:
+        """Returns the command's last line."""
         self.hook = SubprocessHook()
-        result = self.hook.run_command(command, env=environment(), cwd=str(WORKSPACE))
+        result = self.hook.run_command([COMMAND, *words], env=environment(), cwd=str(WORKSPACE))
         if result.exit_code == NOTHING_TO_PASS_ON:
             raise AirflowSkipException(result.output)
         if result.exit_code == NEEDS_A_PERSON:
             raise AirflowFailException(result.output)
         if result.exit_code:
             raise RuntimeError(f"{result.output} (exit code {result.exit_code})")
-        for asset in self.outlets:
-            context["outlet_events"][asset].extra = {"tag": result.output}
+        return str(result.output)
 
     def arguments(self, context: Context) -> list[str]:
         return []
@@ -68,6 +82,32 @@ class StepOnRelease(Step):
         events = context["triggering_asset_events"].get(DATA_RELEASE, [])
         tags = [event.extra["tag"] for event in events if "tag" in event.extra]
         return [f"--data={max(tags, key=lambda tag: (len(tag), tag), default='newest')}"]
+
+
+class SendAlerts(Step):
+    """Gives each notifier the alerts that it has not had, in place of its words for a failure."""
+
+    def execute(self, context: Context) -> None:
+        faults = []
+        for path in NOTIFIERS:
+            if not (notice := json.loads(self.pestline("unsent", path)))["ids"]:
+                continue
+            notifier = build_notifier(path)
+            for field in MESSAGE_FIELDS.keys() & set(notifier.template_fields):
+                # By reference, since Airflow would run a template in a device's name.
+                setattr(notifier, field, f"{{{{ alerts.{MESSAGE_FIELDS[field]} }}}}")
+            try:
+                notifier({**context, "alerts": notice, "exception": notice["text"]})
+            except Exception as error:  # noqa: BLE001 - one that fails must not silence the others
+                faults.append(f"{path} failed: {error}")
+            else:
+                self.pestline("sent", path, *notice["ids"])
+        if faults:
+            raise RuntimeError(" ".join(faults))
+
+
+def build_notifier(path: str) -> Any:
+    return resolve_name(path)(**NOTIFIERS[path])
 
 
 def environment() -> dict[str, str]:
@@ -94,7 +134,6 @@ def environment() -> dict[str, str]:
 
 
 def options() -> dict[str, Any]:
-    notifiers = SETTINGS.get("notifiers") or {}
     return {
         "catchup": False,  # With a start date, a new DAG would still run last night at once.
         "max_active_runs": 1,
@@ -102,11 +141,16 @@ def options() -> dict[str, Any]:
         "default_args": {
             "retries": 3,
             "retry_delay": timedelta(minutes=5),
-            "on_failure_callback": [
-                resolve_name(path)(**arguments) for path, arguments in notifiers.items()
-            ],
+            "on_failure_callback": [build_notifier(path) for path in NOTIFIERS],
         },
     }
+
+
+def survey_after(task: BaseOperator) -> BaseOperator:
+    """It runs whatever became of `task`, since no other fault may hide an outbreak."""
+    survey = Step(task_id="survey", trigger_rule="all_done")
+    chain(task, survey, SendAlerts(task_id="alert"))
+    return survey
 
 
 def finish() -> BaseOperator:
@@ -119,11 +163,16 @@ nights = CronTriggerTimetable(
 )
 
 with DAG("pestline_nightly", schedule=nights, **options()) as nightly:
+    gate = Step(task_id="validate")
+    release = Step(task_id="release-data", outlets=[DATA_RELEASE])
     chain(
-        *(Step(task_id=name) for name in ("collect", "ingest", "dedupe", "assemble", "validate")),
-        Step(task_id="release-data", outlets=[DATA_RELEASE]),
+        *(Step(task_id=name) for name in ("collect", "ingest", "dedupe", "assemble")),
+        gate,
+        release,
         finish(),
     )
+    # The release waits for the survey, so as to hold its sightings, but does not need it.
+    chain(survey_after(gate), EmptyOperator(task_id="surveyed", trigger_rule="all_done"), release)
 
 with DAG("pestline_retrain", schedule=[DATA_RELEASE], **options()) as retrain:
     approval: list[BaseOperator] = []
@@ -143,7 +192,9 @@ with DAG("pestline_retrain", schedule=[DATA_RELEASE], **options()) as retrain:
         *(StepOnRelease(task_id=name) for name in ("train", "evaluate")),
         *(StepOnRelease(task_id=name) for name in ("train-finder", "evaluate-finder")),
         *approval,
-        *(StepOnRelease(task_id=name) for name in ("promote", "release-model")),
-        *(StepOnRelease(task_id=name) for name in ("promote-finder", "release-finder")),
-        finish(),
+        *(StepOnRelease(task_id=name) for name in ("promote", "release-model", "promote-finder")),
+        last := StepOnRelease(task_id="release-finder"),
     )
+    # Only the very first night leaves files to survey, as it has no model before its retraining.
+    record = Step(task_id="record-survey", trigger_rule="none_failed")
+    chain([last, survey_after(last)], record, finish())

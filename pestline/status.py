@@ -1,11 +1,14 @@
 """`pestline status`: the facts, as JSON or in words."""
 
+from datetime import UTC, datetime
 from typing import Any
 
 from pipeline.dataset.gate_result import GateResult
 from pipeline.dataset.manifest import SPLITS, Status, class_counts, read_manifest
 from pipeline.errors import PestlineError
+from pipeline.formats.prose import and_more, shown
 from pipeline.releases.history import Release, latest
+from pipeline.sightings.state import SurveyState
 from pipeline.workspace.dvc_state import has_remote
 from pipeline.workspace.lock import is_in_use
 from pipeline.workspace.paths import Workspace
@@ -13,6 +16,8 @@ from pipeline.workspace.runs import Run
 from pipeline.workspace.stage_versions import check_format
 from quality.report.standing import standing
 from quality.review.sizes import QueueSizes
+
+_ALERTS_TO_SHOW = 20
 
 
 def read_status(workspace: Workspace) -> dict[str, Any]:
@@ -31,15 +36,18 @@ def read_status(workspace: Workspace) -> dict[str, Any]:
         manifest = read_manifest(workspace.manifest, ["status", "label", "split"])
         files = manifest.status.value_counts().to_dict()
         classes = class_counts(manifest).to_dict("index")
+    survey = SurveyState.load(workspace)
+    alerts = survey.recent_alerts(datetime.now(UTC))
     sizes = QueueSizes.find(workspace.queue_sizes) or QueueSizes()
     try:
         answers, warnings = standing(workspace, run)
     except PestlineError as error:  # Such as a `dvc.lock` that a night is just writing.
         answers, warnings = {}, [str(error)]
     return facts | {
+        "alerts": [one.model_dump(mode="json") | {"text": one.sentence} for one in alerts],
         "last_run": last and _with_state(workspace, last),
         "is_better": answers,
-        "warnings": [*run.silence, *warnings],
+        "warnings": [*run.silence, *survey.warnings, *warnings],
         "files": files,
         "classes": classes,
         "queues": sizes.queues,
@@ -54,11 +62,15 @@ def _with_state(workspace: Workspace, run: Run) -> dict[str, Any]:
 
 
 def describe(facts: dict[str, Any]) -> str:
-    lines = [f"Last run  {_last_run(facts['last_run'])}"]
+    alerts = [f"Alert: {shown(one['text'])}" for one in facts["alerts"][:_ALERTS_TO_SHOW]]
+    lines = [*and_more(alerts, len(facts["alerts"])), ""] if alerts else []
+    lines.append(f"Last run  {_last_run(facts['last_run'])}")
     data, model = facts["data"], facts["model"]
     lines.append(f"Data set  {_release(data)}")
     has_frames = facts["finder"] or facts["files"].get(Status.FRAME)
-    why = ": it needs two classes at their minimum" if has_frames and not model else ""
+    ready = sum(bool(counts["total"]) for counts in facts["classes"].values())
+    is_waiting = has_frames and not model and ready < 2
+    why = ": it needs two classes at their minimum" if is_waiting else ""
     lines.append(f"Model     {_release(model)}{why}")
     if has_frames:
         by_contrast = "none trained yet, so insects are found by their contrast"

@@ -1,8 +1,9 @@
 """`params.yaml`: how a section is read, and the sections that several stages share."""
 
-from typing import Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.error import MarkedYAMLError
 
@@ -24,6 +25,17 @@ def read_params(workspace: Workspace) -> dict[str, Any]:
     if not isinstance(document, dict):
         raise PestlineError("params.yaml must hold named sections, such as `sources:`.")
     return document
+
+
+def known_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError("it must be a time zone such as Europe/Copenhagen") from None
+    return name
+
+
+TimeZone = Annotated[str, AfterValidator(known_zone)]
 
 
 class Settings(BaseModel):

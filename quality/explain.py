@@ -4,6 +4,7 @@ import io
 import posixpath
 from collections.abc import Iterator
 from difflib import get_close_matches
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,10 @@ from pipeline.dataset.frames import boxes_in
 from pipeline.dataset.links import read_links
 from pipeline.dataset.manifest import Status, one_row_a_photo, read_manifest
 from pipeline.errors import PestlineError
-from pipeline.formats.prose import label_counts
+from pipeline.formats.prose import count_of, label_counts
+from pipeline.photos.boxes import Box
+from pipeline.sightings.individuals import Census
+from pipeline.sightings.tables import CURATOR, SOURCE
 from pipeline.store.index import Store
 from pipeline.workspace.paths import Workspace
 
@@ -28,10 +32,11 @@ def explain(workspace: Workspace, key: str) -> list[str]:
     """Lines about each file that `key` may mean. For a copy, it also saves a picture."""
     manifest = read_manifest(workspace.manifest)
     rows = _find(manifest, key)
-    lines = []
+    census, lines = Census.load(workspace), []
     for row in rows.head(_LISTED).itertuples():
         lines.append(f"{row.source}: {row.key}")
-        lines += [f"  {name:<10} {value}" for name, value in _facts(workspace, manifest, row)]
+        facts = chain(_facts(workspace, manifest, row), _sightings(census, row))
+        lines += [f"  {name:<10} {value}" for name, value in facts]
     if len(rows) > _LISTED:
         lines.append(f"{len(rows) - _LISTED:,} more files match: give the whole key to see one.")
     return lines
@@ -102,6 +107,39 @@ def _others(workspace: Workspace, group: pd.DataFrame, row: Any) -> Iterator[tup
             "group",
             f"{rest:,} more share its split, through a frame, a visit, a track or a relative",
         )
+
+
+def _sightings(census: Census, row: Any) -> Iterator[tuple[str, str]]:
+    if row.status == Status.COPY or row.id not in census.survey.used_files.index:
+        if row.status == Status.FRAME:
+            yield "surveyed", "not yet"
+        return
+    file, [rows] = census.survey.used_files.loc[row.id], census.sightings([row.id])
+    rows = rows.join(census.individuals[["first", "likeliest"]], on="track")
+    if file.is_frame:
+        new = rows.track[rows["first"] == row.id].nunique()
+        found = f"{count_of(len(rows), 'sighting')}, {new:,} of them new"
+        yield "surveyed", f"for {file.date:%Y-%m-%d}: {found}, by {_who(file.found_by, 'finder')}"
+    for one in rows.itertuples():
+        place = f"at {Box(one.left, one.top, one.right, one.bottom).place}: " * file.is_frame
+        counted = f"counted on {census.individuals.date[one.track]:%Y-%m-%d}"
+        yield "sighting", f"{place}{_name(one)}; track {one.track}, {counted}"
+
+
+def _name(sighting: Any) -> str:
+    if pd.isna(sighting.likeliest):
+        return "not identified"
+    by = _who(sighting.labelled_by, "model")
+    if sighting.unknown:
+        return f"unknown to {by}"
+    if pd.isna(sighting.confidence):
+        return f"{sighting.label}, by {by}"
+    doubt = "" if sighting.sure else ", unsure"
+    return f"{sighting.label} ({sighting.confidence:.0%}{doubt}), by {by}"
+
+
+def _who(by: str, kind: str) -> str:
+    return {SOURCE: "its source", CURATOR: "a curator", "contrast": by}.get(by, f"{kind} {by}")
 
 
 def _size(row: Any) -> str:

@@ -1,5 +1,6 @@
 """A workspace and its uploads folder, driven as a user drives them."""
 
+import json
 import shutil
 import subprocess
 from collections.abc import Iterable, Mapping
@@ -145,3 +146,20 @@ class Site:
         for stage in (ingest, dedupe, assemble):
             stage.run(self.workspace)
         return self.manifest().set_index("key")
+
+    def survey(self) -> dict[tuple[str, str | None, str], int]:
+        """The same, and then the survey. Returns `counts`."""
+        from training.survey import stage as survey
+
+        self.assemble()
+        survey.run(self.workspace)
+        return self.counts()
+
+    def counts(self) -> dict[tuple[str, str | None, str], int]:
+        """By date, device and label."""
+        from pipeline.sightings.counts import count, json_lines
+        from pipeline.sightings.individuals import Census
+
+        census = Census.load(self.workspace)
+        rows = map(json.loads, json_lines(count(census, census.survey.used_files)))
+        return {(row["date"], row["device"], row["label"]): row["count"] for row in rows}

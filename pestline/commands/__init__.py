@@ -2,7 +2,7 @@
 
 import typer
 
-from pestline.commands import curate, model, photos, releases, running
+from pestline.commands import curate, model, photos, releases, running, survey
 
 app = typer.Typer(
     help="Turns a bucket of insect photos into a clean, versioned data set and a retrained "
@@ -12,5 +12,5 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (running, releases, photos, curate, model):
+for commands in (running, survey, releases, photos, curate, model):
     app.add_typer(commands.app)

@@ -12,6 +12,7 @@ app = typer.Typer()
 class Format(StrEnum):
     FOLDERS = "folders"
     COCO = "coco"
+    CAMTRAP_DP = "camtrap-dp"
 
 
 @app.command()
@@ -61,14 +62,16 @@ def export(
         str | None, typer.Option(metavar="V", help="Such as data-v1. By default, the newest.")
     ] = None,
     format_: Annotated[
-        Format, typer.Option("--format", help="Photos in class folders, or boxed frames.")
+        Format,
+        typer.Option("--format", help="Photos in class folders, boxed frames, or the survey."),
     ] = Format.FOLDERS,
     official_splits: Annotated[
         bool, typer.Option("--official-splits", help="The sources' own splits, copies and all.")
     ] = False,
 ) -> None:
-    """Write a release as DIR/<split>/<label>/<id>.jpg with a data card, or its boxes as COCO."""
+    """Write a release as DIR/<split>/<label>/<id>.jpg with a data card, or in another format."""
     from pipeline.releases.changes import data_of
+    from pipeline.releases.export.camtrap_dp import export_camtrap_dp
     from pipeline.releases.export.coco import export_coco
     from pipeline.releases.export.folders import export_folders
     from pipeline.workspace.paths import Workspace
@@ -76,6 +79,11 @@ def export(
     if official_splits and format_ != Format.FOLDERS:
         raise typer.BadParameter("--official-splits is for --format folders")
     workspace = Workspace.find()
+    if format_ == Format.CAMTRAP_DP:
+        if version:
+            raise typer.BadParameter("--format camtrap-dp writes today's survey, of no --version")
+        typer.echo("\n".join(export_camtrap_dp(workspace, folder)))
+        return
     name, manifest = data_of(workspace, version)
     if format_ == Format.COCO:
         written = f"{export_coco(workspace, manifest, name, folder):,} frames"

@@ -86,7 +86,7 @@ def run(
         str | None, typer.Option(metavar="STAGE", help="Stop after this stage.")
     ] = None,
 ) -> None:
-    """Run the night: build and release the data set, then the model, then the finder."""
+    """Run the night: build and release the data set, retrain, and survey what is new."""
     from pestline.night.steps import run_night
     from pipeline.workspace.paths import Workspace
 
@@ -100,7 +100,7 @@ def run(
 def status(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")] = False,
 ) -> None:
-    """Show the last run, the releases, and the photos by status and class."""
+    """Show alerts, the last run, the releases, and the photos by status and class."""
     import json
 
     from pestline.status import describe, read_status

@@ -56,6 +56,7 @@ def next_steps(workspace: Workspace) -> str:
         f"pestline explain '{beetle}/002-cropped.jpg'": "why a file was dropped",
         "pestline predict uploads/unlabelled": "classify photos",
         "pestline detect trap/new --draw drawn": "find and name the insects in frames",
+        "pestline counts --device trap1": "what a trap caught, by date",
         "pestline review": "fix wrong labels and boxes in FiftyOne",
         "pestline run": "another night, with your fixes",
     }

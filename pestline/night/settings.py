@@ -1,13 +1,21 @@
 """Checks all that people edit before any work starts, so that a typo costs no night's work."""
 
 from typing import Any
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
+from pipeline.dataset.devices import Devices
 from pipeline.dataset.taxonomy import Taxonomy
 from pipeline.errors import PestlineError
-from pipeline.params import DatasetParams, IngestParams, Section, WorkersParams, read_params
+from pipeline.params import (
+    DatasetParams,
+    IngestParams,
+    Section,
+    TimeZone,
+    WorkersParams,
+    read_params,
+)
+from pipeline.releases.export.network import NetworkParams
 from pipeline.sources.params import Sources
 from pipeline.workspace.paths import Workspace
 from pipeline.workspace.stage_versions import check_format
@@ -21,19 +29,10 @@ class ScheduleParams(Section):
 
     section = "schedule"
     cron: str = Field(default="0 2 * * *", pattern=r"^(@\w+|\S+( +\S+){4})$")
-    timezone: str = "UTC"
+    timezone: TimeZone = "UTC"
     approve_promotions: bool = False
     task_timeout_hours: float = Field(default=12, gt=0)
     notifiers: dict[str, dict[str, Any]] = Field(default={})  # Arguments, by import path.
-
-    @field_validator("timezone")
-    @classmethod
-    def _is_known(cls, name: str) -> str:
-        try:
-            ZoneInfo(name)
-        except (ZoneInfoNotFoundError, ValueError):
-            raise ValueError("it must be a time zone such as Europe/Copenhagen") from None
-        return name
 
 
 _SECTIONS: tuple[type[Section], ...] = (
@@ -45,6 +44,7 @@ _SECTIONS: tuple[type[Section], ...] = (
     TrainParams,
     FinderParams,
     ScheduleParams,
+    NetworkParams,
 )
 
 
@@ -58,3 +58,4 @@ def check_settings(workspace: Workspace) -> None:
             )
         sections[name].parse(values or {})
     Taxonomy.load(workspace.taxonomy)
+    Devices.load(workspace.devices)

@@ -30,6 +30,7 @@ MODULES = {
     "train-finder": "training.finder.train",
     "evaluate-finder": "training.finder.evaluate",
     "promote-finder": "training.finder.promote",
+    "survey": "training.survey.stage",
 }
 _WITHIN_RUN = "PESTLINE_WITHIN_RUN"
 

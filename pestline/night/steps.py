@@ -1,6 +1,7 @@
 """A night, as steps. `pestline run` takes them in one go, and Airflow takes one a task."""
 
 from collections.abc import Callable
+from datetime import date
 from functools import partial
 
 from pestline.night.owed import note_approval, to_retrain_on, training_fault
@@ -13,9 +14,10 @@ from pipeline.dataset.model_summary import RECORD
 from pipeline.errors import PestlineError
 from pipeline.progress import log
 from pipeline.releases import release
-from pipeline.releases.history import Release, find_release
+from pipeline.releases.history import Release, find_release, latest
 from pipeline.releases.lines import FINDER, LINES, MODEL
-from pipeline.releases.upgrade import record_no_finder, upgrade
+from pipeline.releases.release import SURVEY
+from pipeline.releases.upgrade import record_empty_outputs, upgrade
 from pipeline.store.catalogue import read_catalogue
 from pipeline.workspace.dvc_state import has_remote
 from pipeline.workspace.lock import end_reservation, hold, sweep_staging
@@ -24,30 +26,53 @@ from pipeline.workspace.paths import Workspace
 from pipeline.workspace.runs import Run
 
 # A data set is released as soon as it passes the gate, so that a failed training cannot lose it.
-STEPS = ["collect", *release.DATA_STAGES, "release-data", *MODEL.steps, *FINDER.steps]
+STEPS = [
+    *("collect", *release.DATA_STAGES, "release-data", *MODEL.steps, *FINDER.steps),
+    *(SURVEY, "record-survey"),
+]
 _REVIEW = "review"  # The last step of every run that is not killed.
 _WAIT_SECONDS = 600  # Then Airflow frees the task's slot, and tries again later.
 _RELEASES: dict[str, Callable[[Workspace], Release | None]] = {
     "release-data": release.release_data,
     "release-model": partial(release.release_trained, line=MODEL),
     "release-finder": partial(release.release_trained, line=FINDER),
+    "record-survey": release.record_survey,
 }
 
 
 def run_night(workspace: Workspace, until: str | None = None) -> Run:
-    until = until or FINDER.stages[-1]
+    until = until or SURVEY
     if until not in MODULES:
         raise PestlineError(f"`{until}` is not a stage; the stages are {', '.join(MODULES)}.")
     following = STEPS[STEPS.index(until) + 1]
-    last = following if following in _RELEASES else until
+    steps = STEPS[: STEPS.index(following if following in _RELEASES else until) + 1]
     with hold(workspace), Runner() as runner:
         runner.preload(MODULES["ingest"])
         try:
-            for step in STEPS[: STEPS.index(last) + 1]:
+            for step in steps:
                 run = _take_step(workspace, step, runner)
+        except PestlineError:
+            # A failed gate or training must not hide an outbreak.
+            if SURVEY in steps[steps.index(step) + 1 :] and _has_manifest(workspace):
+                _trying("survey", lambda: _take_step(workspace, SURVEY, runner))
+            raise
         finally:
             _finish(workspace, runner)
     return run
+
+
+def survey_again(workspace: Workspace, since: date | None, device: str | None) -> None:
+    from pipeline.sightings.resurvey import request_resurvey
+
+    with hold(workspace), Runner() as runner:
+        check_settings(workspace)
+        release.check_up_to_date(workspace)
+        request_resurvey(workspace, since, device)
+        try:
+            for step in STEPS[STEPS.index(SURVEY) :]:
+                _take_step(workspace, step, runner)
+        finally:
+            _finish(workspace, runner)
 
 
 def scheduled_step(workspace: Workspace, name: str, owner: str, data: str | None) -> str | None:
@@ -62,6 +87,8 @@ def scheduled_step(workspace: Workspace, name: str, owner: str, data: str | None
                 if not release.pin(workspace, find_release(workspace, data)):
                     log.info("A newer data set has passed the gate, so %s is passed over.", data)
                     return None
+        if name == SURVEY and not (_has_manifest(workspace) and _has_its_models(workspace)):
+            return None
         run = _take_step(workspace, name, runner)
         return to_retrain_on(workspace, run) if name == "release-data" else f"{name}: done"
 
@@ -86,6 +113,9 @@ def _take_step(workspace: Workspace, name: str, runner: Runner) -> Run:
             if made := _RELEASES[name](workspace):
                 run.released.append(made.tag)
         else:
+            if name == SURVEY:  # DVC wants its inputs to exist, though there may be no model yet.
+                for line in LINES:
+                    line.current(workspace).mkdir(parents=True, exist_ok=True)
             force = name == "validate" and not GateResult.is_in_data_docs(workspace)
             step.ran = reproduce(workspace, name, runner, force)
             if not step.ran:
@@ -100,6 +130,25 @@ def _has_work(workspace: Workspace, step: str) -> bool:
     return all(line.has_work(workspace) for line in LINES if step in line.steps)
 
 
+def _has_manifest(workspace: Workspace) -> bool:
+    """The latest night has got as far as that."""
+    assembled = (Run.load(workspace) or Run()).steps.get("assemble")
+    return assembled is not None and not assembled.error
+
+
+def _has_its_models(workspace: Workspace) -> bool:
+    """The first data set is surveyed after the training that follows it, as none exist before."""
+    gate = GateResult.load(workspace)
+    return bool(latest(workspace, "data")) or not (gate and gate.passed)
+
+
+def _trying(doing: str, work: Callable[[], object]) -> None:
+    try:
+        work()
+    except PestlineError as error:
+        log.warning("Could not %s: %s", doing, error)
+
+
 def _finish(workspace: Workspace, runner: Runner) -> None:
     """Refresh the queues and write the report. Neither may hide how the night itself ended."""
     closing = {
@@ -109,10 +158,7 @@ def _finish(workspace: Workspace, runner: Runner) -> None:
         "write the report": lambda: runner.call(_report, workspace, has_remote(workspace)),
     }
     for doing, work in closing.items():
-        try:
-            work()
-        except PestlineError as error:
-            log.warning("Could not %s: %s", doing, error)
+        _trying(doing, work)
     end_reservation(workspace)
 
 
@@ -150,7 +196,7 @@ def _prepare(workspace: Workspace, run: Run) -> None:
     release.check_up_to_date(workspace)
     sweep_staging(workspace)
     upgrade(workspace)
-    record_no_finder(workspace)
+    record_empty_outputs(workspace)
     verify_output(workspace, workspace.store)
     if run.nights_before is None:
         run.nights_before = read_catalogue(workspace.store).nights

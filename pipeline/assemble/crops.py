@@ -33,10 +33,10 @@ def crop_files(
     files: pd.DataFrame, frames: Collection[str], boxed: Boxed, stored: pd.Index
 ) -> pd.DataFrame:
     """A file for each crop of these `frames` that is `stored`, made after its frame's first."""
-    crops = [(frame, box, crop_id(frame, box)) for frame in frames for box in boxed.to_crop[frame]]
-    crops = [crop for crop in crops if crop[2] in stored]
-    rows = files[files.is_first].set_index("id").loc[[frame for frame, _, _ in crops]]
-    rows = rows.rename_axis("crop_of").reset_index()
+    firsts, boxes = files[files.is_first].set_index("id"), boxed.to_crop(frames)
+    crops = [(frame, box, crop_id(frame, box)) for frame in boxes for box in boxes[frame]]
+    crops = [crop for crop in crops if crop[2] in stored and crop[0] in firsts.index]
+    rows = firsts.loc[[frame for frame, _, _ in crops]].rename_axis("crop_of").reset_index()
     return rows.assign(
         id=pd.Series([id_ for _, _, id_ in crops], dtype="str"),
         key=rows.key + pd.Series([f"#{box.place}" for _, box, _ in crops], dtype="str"),

@@ -46,6 +46,8 @@ class Decision(BaseModel):
     boxes: tuple[Box, ...] | None = None  # For the actions on boxes, since format 3.
     # Only in the file: with these, `boxes` are those added since the frame's last line with boxes.
     removed: tuple[Box, ...] | None = None
+    # For a sighting that has no crop yet: its frame. `boxes` then holds its one box.
+    crop_of: str | None = None
     earlier: str | None = None  # The label or status that it replaced.
     who: str
     when: datetime = Field(default_factory=lambda: datetime.now(UTC))
@@ -57,6 +59,8 @@ class Decision(BaseModel):
             raise ValueError(f"{self.action} needs a label")
         if self.action in BOXING and self.boxes is None:
             raise ValueError(f"{self.action} needs boxes")
+        if self.crop_of and len(self.boxes or ()) != 1:
+            raise ValueError("crop_of needs one box")
         return self
 
 
@@ -158,6 +162,20 @@ def decided_boxes(decisions: Sequence[Decision]) -> dict[str, list[Box]]:
     """By frame. They take the place of any annotation's."""
     latest = {d.id: d.boxes for d in standing(decisions) if d.action in BOXING}
     return {frame: in_order(boxes or ()) for frame, boxes in latest.items()}
+
+
+def decided_sightings(decisions: Sequence[Decision]) -> dict[str, list[Box]]:
+    """By frame, the finder's boxes that curators have decided on, each with any label they gave.
+
+    They say nothing of the frame's other insects, so a finder does not learn from them.
+    """
+    own = standing(decisions)
+    labels = {one.id: one.label for one in own if one.action in LABELLING}
+    boxes = defaultdict(list)
+    for one in own:
+        if one.crop_of and one.boxes:
+            boxes[one.crop_of].append(one.boxes[0]._replace(label=labels.get(one.id)))
+    return {frame: in_order(own) for frame, own in boxes.items()}
 
 
 def set_apart(decisions: Sequence[Decision]) -> set[str]:

@@ -57,6 +57,7 @@ MANIFEST = parquet.schema(
     # Since format 2.
     crop_of=pa.string(),  # The id of the photo that it was cut from.
     boxes=pa.string(),  # JSON: left, top, right, bottom and label of each.
+    track=pa.string(),  # Equal for the photos that a device took of one insect.
 )
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from pipeline.errors import PestlineError
-from pipeline.formats.spreadsheet import Row, TableError, read_table
+from pipeline.formats.spreadsheet import Row, TableError, is_active, read_table
 
 HEADERS = {
     "name": ["class", "class name", "name", "label"],
@@ -19,9 +19,9 @@ HEADERS = {
     "host_crop": ["host_crop", "host", "crop"],
     "advice": ["advice", "advice text"],
     "active": ["active", "is active"],
+    "threshold": ["threshold", "alert threshold", "action threshold"],
+    "scientific_name": ["scientific_name", "latin name"],
 }
-_YES = {"", "yes", "y", "true", "1", "x", "active", "wahr", "vrai", "verdadero"}
-_NO = {"no", "n", "false", "0", "inactive", "falsch", "faux", "falso"}
 _NO_LABEL = {
     *("", "unlabelled", "unlabeled", "nolabel", "unknown", "unidentified", "notidentified"),
     *("undetermined", "indet", "indeterminate", "unclassified", "unsorted", "noid", "tbd"),
@@ -83,6 +83,8 @@ class Taxon:
     host_crop: str = ""
     advice: str = ""
     active: bool = True
+    threshold: int | None = None  # Individuals at one device in seven days.
+    scientific_name: str = ""
 
 
 class Taxonomy:
@@ -124,9 +126,6 @@ def _taxon(row: Row) -> Taxon:
     cells = row.cells
     if not class_key(cells["name"]):
         raise TableError(f"row {row.number} needs a class name")
-    active = cells["active"].casefold()
-    if active not in _YES | _NO:
-        raise TableError(f"row {row.number} has active '{cells['active']}'; write yes or no")
     # A comma separates too, but a Latin name may hold one: "Chilo suppressalis (Walker, 1863)".
     synonyms = re.split(r"[;|\n]|,(?!\s*\d)", cells["synonyms"])
     return Taxon(
@@ -135,5 +134,20 @@ def _taxon(row: Row) -> Taxon:
         family=cells["family"],
         host_crop=cells["host_crop"],
         advice=cells["advice"],
-        active=active in _YES,
+        active=is_active(row),
+        threshold=_threshold(row),
+        scientific_name=tidy(cells["scientific_name"]),
+    )
+
+
+def _threshold(row: Row) -> int | None:
+    """Not `1,000` or `1.000`, which are one in some languages and a thousand in others."""
+    text = row.cells["threshold"]
+    if not (is_label(text) or re.search(r"\d", text)):
+        return None
+    if number := re.fullmatch(r"([0-9]{1,9})(?:[.,]00?)?", text):
+        return int(number[1])
+    raise TableError(
+        f"row {row.number} has the threshold '{text}'; write a whole number in digits alone: "
+        "the individuals at one device in seven days"
     )

@@ -1,4 +1,4 @@
-"""Numbers in sentences."""
+"""Numbers and names in sentences."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -20,3 +20,8 @@ def label_counts(labels: Iterable[str | None]) -> str:
     """Of boxes, the commonest first: such as "5 aphid, 2 not identified"."""
     counts = Counter(label or "not identified" for label in labels)
     return ", ".join(f"{count:,} {label}" for label, count in counts.most_common())
+
+
+def shown(name: object) -> str:
+    """For a terminal, on which a name's control characters would act."""
+    return str(name) if str(name).isprintable() else ascii(str(name))

@@ -1,5 +1,6 @@
 """Tables that people keep in spreadsheets: read however they were saved, written as plain text."""
 
+import codecs
 import csv
 import io
 import re
@@ -19,6 +20,8 @@ _GARBLED = re.compile(
       | [^\0-\x7f][¢-ª¬-³µ-º¼-¾×÷] | [¢-ª¬-³µ-º¼-¾×÷][À-ÿ] | [a-z][£¥¹³¼-¾][a-z]""",
     re.VERBOSE,
 )
+_YES = {"", "yes", "y", "true", "1", "x", "active", "wahr", "vrai", "verdadero"}
+_NO = {"no", "n", "false", "0", "inactive", "falsch", "faux", "falso"}
 
 Grid = Iterable[list[str]]
 
@@ -79,11 +82,22 @@ def read_table(
 
 def write_table(header: Sequence[str], rows: Iterable[Iterable[object]]) -> bytes:
     """CSV that a spreadsheet opens in the right encoding, and without running any cell."""
+    return codecs.BOM_UTF8 + write_rows(chain([header], rows))
+
+
+def write_rows(rows: Iterable[Iterable[object]]) -> bytes:
+    """More rows for such a table."""
     text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(header)
-    writer.writerows([_inert(cell) for cell in row] for row in rows)
-    return text.getvalue().encode("utf-8-sig")
+    csv.writer(text).writerows([_inert(cell) for cell in row] for row in rows)
+    return text.getvalue().encode()
+
+
+def is_active(row: Row) -> bool:
+    """An empty cell means yes."""
+    word = row.cells["active"].casefold()
+    if word not in _YES | _NO:
+        raise TableError(f"row {row.number} has active '{row.cells['active']}'; write yes or no")
+    return word in _YES
 
 
 def _inert(cell: object) -> object:

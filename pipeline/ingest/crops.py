@@ -56,9 +56,10 @@ def cut_crops(
     store = writer.store()
     is_current = store.crops.recipe.map(pixel_settings) == pixel_settings(recipe)
     have = set(store.crops.index[is_current])
+    boxed = read_boxes(store, files, decisions, taxonomy)
     wanted = {
         frame: uncut
-        for frame, boxes in sorted(read_boxes(store, files, decisions, taxonomy).to_crop.items())
+        for frame, boxes in sorted(boxed.to_crop(boxed.boxes).items())
         if (uncut := [box for box in boxes if crop_id(frame, box) not in have])
     }
     jobs = (

@@ -12,7 +12,7 @@ from pipeline.photos.decode import at_most, fitted
 from pipeline.photos.stored import Area
 
 _GREY = 128  # In all three planes.
-_WHOLE_QUALITY = 95
+_WHOLE_QUALITY, _SMALL_QUALITY = 95, 85
 _PREVIEW_SIDE = 256  # Averages sensor noise away, and keeps an insect of 1% of the width.
 
 
@@ -45,6 +45,13 @@ def encode(image: Image.Image, params: IngestParams) -> tuple[bytes, tuple[int, 
 def encode_whole(image: Image.Image) -> bytes:
     """A boxed frame, at full size. Its insects are small, so colour is kept at full size too."""
     return simplejpeg.encode_jpeg(np.asarray(image), _WHOLE_QUALITY, colorsubsampling="444")
+
+
+def encode_small(image: Image.Image) -> bytes:
+    """An insect's picture, for people to judge its label by."""
+    return simplejpeg.encode_jpeg(
+        np.asarray(preview(image)), _SMALL_QUALITY, colorsubsampling="444"
+    )
 
 
 def preview(image: Image.Image) -> Image.Image:

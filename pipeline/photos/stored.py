@@ -3,6 +3,7 @@
 import io
 from dataclasses import dataclass
 from math import ceil
+from typing import Self
 
 from PIL import Image
 
@@ -15,6 +16,11 @@ class StoredPhoto:
 
     jpeg: bytes
     box: Area
+
+    @classmethod
+    def whole(cls, jpeg: bytes) -> Self:
+        """One without padding."""
+        return cls(jpeg, (0, 0, *Image.open(io.BytesIO(jpeg), formats=["JPEG"]).size))
 
     def content(self, at_least: int | None = None) -> Image.Image:
         """The RGB photo without padding.

@@ -9,7 +9,7 @@ from pipeline.dataset.predictions import Predictions
 from pipeline.errors import PestlineError
 from pipeline.releases import dvc, git
 from pipeline.releases.lines import MODEL
-from pipeline.releases.upgrade import record_no_finder
+from pipeline.releases.upgrade import record_empty_outputs
 from pipeline.sources.params import Source
 from pipeline.workspace.paths import TEMPLATE, Workspace
 
@@ -41,7 +41,7 @@ def create_workspace(root: Path, sources: dict[str, Source], remote: str | None)
     if remote:
         dvc.add_remote(workspace, remote)
     _record_no_model(workspace)
-    record_no_finder(workspace)
+    record_empty_outputs(workspace)
     git.commit(workspace, "Start a pestline workspace")
     return workspace
 

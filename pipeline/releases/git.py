@@ -46,7 +46,7 @@ def _own_files(workspace: Workspace) -> list[str]:
         *(workspace.stages, workspace.stage_lock, workspace.params, workspace.versions),
         *(workspace.taxonomy, workspace.decisions, workspace.accepted, workspace.rollback),
         *(workspace.metrics, workspace.git_ignore, workspace.dvc_ignore, workspace.dvc_config),
-        *(workspace.evaluation, workspace.promotion),
+        *(workspace.evaluation, workspace.promotion, workspace.devices),
         *(workspace.finder_rollback, workspace.finder_metrics, workspace.finder_promotion),
         workspace.dvc_config.with_name(".gitignore"),
     ]

@@ -21,6 +21,7 @@ from pipeline.workspace.outputs import verify_output
 from pipeline.workspace.paths import Workspace
 
 DATA_STAGES = ["ingest", "dedupe", "assemble", "validate"]
+SURVEY = "survey"
 
 
 def release_data(workspace: Workspace) -> Release | None:
@@ -50,6 +51,13 @@ def release_trained(workspace: Workspace, line: Line) -> Release | None:
         "data": data and data.tag,
     }
     return _release(workspace, line.kind, hash_, line.stages, facts)
+
+
+def record_survey(workspace: Workspace) -> None:
+    """Sightings get no tag of their own: each commit's `dvc.lock` names their version."""
+    if not workspace.is_source_checkout and git.has_changes(workspace):
+        _push(workspace, [SURVEY])
+        git.commit(workspace, "Record a survey")
 
 
 def check_up_to_date(workspace: Workspace) -> None:
@@ -93,8 +101,7 @@ def _release(
     is_new = previous is None or previous.hash != hash_
     if not is_new and not git.has_changes(workspace):
         return None
-    if has_remote(workspace):
-        dvc.push(workspace, stages)
+    _push(workspace, stages)
     if not is_new:
         git.commit(workspace, f"Record a run that left the {kind} as it was")
         return None
@@ -104,3 +111,8 @@ def _release(
     git.tag(workspace, tag, f"{release.summary}\n\n{release.model_dump_json(exclude_none=True)}")
     log.info("Released %s: %s", tag, release.summary)
     return release
+
+
+def _push(workspace: Workspace, stages: list[str]) -> None:
+    if has_remote(workspace):
+        dvc.push(workspace, stages)

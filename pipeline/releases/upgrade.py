@@ -1,4 +1,4 @@
-"""Gives a workspace from before format 4 the finder's stages, and keeps its owners' edits."""
+"""Gives an earlier workspace the stages that it lacks, and keeps its owners' edits."""
 
 import io
 from pathlib import Path
@@ -11,18 +11,19 @@ from pipeline.formats.json_file import NOTHING
 from pipeline.progress import log
 from pipeline.releases import dvc
 from pipeline.releases.lines import FINDER
+from pipeline.releases.release import SURVEY
 from pipeline.workspace.dvc_state import locked_hash
 from pipeline.workspace.paths import TEMPLATE, Workspace
 from pipeline.workspace.stage_versions import adopt_installed_versions, workspace_format
 
-_WITH_FINDER = 4
+_WITH_FINDER, _WITH_SURVEY = 4, 5
 
 
 def upgrade(workspace: Workspace) -> None:
     """The format is raised last, and each step before that can be repeated."""
     if workspace_format(workspace) < _WITH_FINDER:
         template = Workspace(TEMPLATE)
-        _add_stages(workspace, _load(template.stages)["stages"])
+        _add_stages(workspace, FINDER.stages)
         if "finder" not in _load(workspace.params):
             shipped = template.params.read_bytes()
             section = shipped[shipped.index(b"\nfinder:") :].partition(b"\n\n")[0]
@@ -30,25 +31,35 @@ def upgrade(workspace: Workspace) -> None:
             workspace.write(workspace.params, b"%b\n%b\n" % (own, section))
         workspace.write(workspace.finder_rollback, template.finder_rollback.read_bytes())
         log.info("Added the finder's stages to dvc.yaml, and its section to params.yaml.")
+    if workspace_format(workspace) < _WITH_SURVEY:
+        _add_stages(workspace, [SURVEY])
+        log.info("Added the survey's stage to dvc.yaml.")
     adopt_installed_versions(workspace)
 
 
-def record_no_finder(workspace: Workspace) -> None:
+def record_empty_outputs(workspace: Workspace) -> None:
     """DVC's commands fail on an output that is missing. No stage may call this: DVC is busy."""
-    if locked_hash(workspace, workspace.finder):
-        return
-    if set(FINDER.stages) <= set(_load(workspace.stages)["stages"]):
+
+    def lacks(output: Path, stages: list[str]) -> bool:
+        return not locked_hash(workspace, output) and set(stages) <= set(
+            _load(workspace.stages)["stages"]
+        )
+
+    if lacks(workspace.finder, FINDER.stages):
         for folder in (workspace.finder_candidate, workspace.finder):
             folder.mkdir(parents=True, exist_ok=True)
         for report in (workspace.finder_metrics, workspace.finder_promotion):
             workspace.write(report, NOTHING)
         dvc.record_outputs(workspace, FINDER.stages)
+    if lacks(workspace.sightings, [SURVEY]):
+        workspace.sightings.mkdir(parents=True, exist_ok=True)
+        dvc.record_outputs(workspace, [SURVEY])
 
 
-def _add_stages(workspace: Workspace, shipped: dict[str, Any]) -> None:
-    document = _load(workspace.stages)
+def _add_stages(workspace: Workspace, names: list[str]) -> None:
+    document, shipped = _load(workspace.stages), _load(Workspace(TEMPLATE).stages)["stages"]
     stages = document["stages"]
-    for name in FINDER.stages:
+    for name in names:
         if name not in stages:
             stages[name] = shipped[name]
         elif stages[name] != shipped[name]:

@@ -1,12 +1,12 @@
 """The boxes of each photo: a curator's, or else those of its annotations."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import pandas as pd
 
-from pipeline.dataset.decisions import Decision, decided_boxes
+from pipeline.dataset.decisions import Decision, decided_boxes, decided_sightings
 from pipeline.dataset.taxonomy import Taxonomy
 from pipeline.photos.boxes import Box, crop_area
 from pipeline.sources.boxes.placing import Annotation, Fault, Shape, place_boxes
@@ -22,19 +22,25 @@ _NO_ORIGINAL = (
 @dataclass(frozen=True)
 class Boxed:
     boxes: dict[str, list[Box]] = field(default_factory=dict)  # By the photo's id.
-    to_crop: dict[str, list[Box]] = field(default_factory=dict)  # Those that get a crop.
+    labelled: dict[str, list[Box]] = field(default_factory=dict)  # Those that get a crop.
+    sighted: dict[str, list[Box]] = field(default_factory=dict)  # Labelled sightings, which do too.
     curated: frozenset[str] = frozenset()
     faults: list[Fault] = field(default_factory=list)
+
+    def to_crop(self, photos: Iterable[str]) -> dict[str, list[Box]]:
+        """Those among the boxes of these `photos`, and all labelled sightings."""
+        own = {id_: self.labelled[id_] for id_ in photos}
+        return own | {id_: [*own.get(id_, ()), *more] for id_, more in self.sighted.items()}
 
 
 def may_have_boxes(store: Store, decisions: Sequence[Decision]) -> bool:
     """Quick, so that a workspace without boxes pays nothing for them."""
-    return bool(store.index.has_boxes.any() or decided_boxes(decisions))
+    return bool(store.index.has_boxes.any() or decided_boxes(decisions) or _sighted(decisions))
 
 
 def boxed_ids(files: pd.DataFrame, decisions: Sequence[Decision]) -> set[str]:
     """The photos that are to be kept at full size. `files` are as `describe_files` gives them."""
-    return {*_annotations(files), *decided_boxes(decisions)}
+    return {*_annotations(files), *decided_boxes(decisions), *_sighted(decisions)}
 
 
 def read_boxes(
@@ -57,11 +63,20 @@ def read_boxes(
             boxes[id_] = placed
         faults += [fault._replace(text=f"{keys[id_]} {fault.text}") for fault in found]
     frames = set(files.id[files.is_frame])
-    to_crop = {
+    labelled = {
         id_: [box for box in own if box.label and (id_ in frames or _is_part(box, shapes[id_]))]
         for id_, own in boxes.items()
     }
-    return Boxed(boxes, to_crop, curated, faults)
+    sighted = {id_: own for id_, own in _sighted(decisions).items() if id_ in shapes}
+    return Boxed(boxes, labelled, sighted, curated, faults)
+
+
+def _sighted(decisions: Sequence[Decision]) -> dict[str, list[Box]]:
+    return {
+        frame: labelled
+        for frame, boxes in decided_sightings(decisions).items()
+        if (labelled := [box for box in boxes if box.label])
+    }
 
 
 def _annotations(files: pd.DataFrame) -> Mapping[str, list[Annotation]]:

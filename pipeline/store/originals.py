@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 
+import numpy as np
 import pandas as pd
 
 from pipeline.sources.archives import ArchiveError, MemberError, members
@@ -17,6 +18,22 @@ from pipeline.store.records import Kind, printable, unprintable
 from pipeline.workspace.paths import Workspace
 
 _AT_ONCE = 16
+
+
+def originals(
+    workspace: Workspace, store: Store, ids: Collection[str]
+) -> Iterator[tuple[str, bytes]]:
+    """As `fetch_originals`, but from the store where that has them."""
+    stored = store.originals.index.intersection(list(ids))
+    for id_, place in zip(stored, store.locate_originals(stored), strict=True):
+        yield id_, place.read()
+    yield from fetch_originals(workspace, store, set(ids).difference(stored))
+
+
+def is_at_hand(store: Store, ids: pd.Index) -> np.ndarray:
+    """Whether the store has each at full size, or a source listed it when last asked."""
+    listed = store.latest.id[store.latest.kind == Kind.PHOTO]
+    return ids.isin(listed) | ids.isin(store.originals.index)
 
 
 def fetch_originals(

@@ -22,7 +22,7 @@ def audit_page(name: str, findings: Findings, store: Store) -> bytes:
     photos, files = findings.photos, findings.files
 
     def shown(rows: pd.DataFrame) -> list[dict[str, str]]:
-        rows = rows.assign(picture=[thumbnail(place) for place in store.locate(rows.id)])
+        rows = rows.assign(picture=[thumbnail(place.load()) for place in store.locate(rows.id)])
         return (
             rows[["picture", "file", "label", "split", "flags", "status"]]
             .fillna("")

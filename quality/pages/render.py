@@ -7,7 +7,7 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from pipeline.store.places import PhotoPlace
+from pipeline.photos.stored import StoredPhoto
 
 _TEMPLATES = Environment(
     loader=FileSystemLoader(Path(__file__).parent),
@@ -23,9 +23,9 @@ def render(template: str, **values: Any) -> bytes:
     return _TEMPLATES.get_template(template).render(values).encode()
 
 
-def thumbnail(place: PhotoPlace, side: int = 160) -> str:
+def thumbnail(photo: StoredPhoto, side: int = 160) -> str:
     """A stored photo as a `data:` address."""
-    image = place.load().content(at_least=side)
+    image = photo.content(at_least=side)
     image.thumbnail((side, side))
     jpeg = io.BytesIO()
     image.save(jpeg, "JPEG", quality=75)

@@ -23,6 +23,7 @@ def advise(run: Run, has_remote: bool, facts: Mapping[str, Any]) -> Advice:
     failures = [step.error for step in run.steps.values() if step.error]
     warnings = [*run.silence, *(standing.warnings if standing else ())]
     warnings += [check.sentence for check in gate.warnings] if gate else []
+    warnings += facts["survey"].warnings if facts["survey"] else []
     if arrivals and arrivals.unreadable:
         warnings.append(f"Unreadable new files: {arrivals.unreadable:,}. They are named below.")
     if facts["data"] and not has_remote:
@@ -36,7 +37,9 @@ def advise(run: Run, has_remote: bool, facts: Mapping[str, Any]) -> Advice:
 def silence(today: datetime, facts: Mapping[str, Any]) -> list[str]:
     """It depends on the date, so it is no check of the gate's, which runs only for new data."""
     most, last, warnings = facts["silent_days"], facts["last_arrival"], []
-    if most and last and (days := (today - last).days) > most:
+    # With every device marked inactive, as in winter, nothing is expected.
+    is_resting = facts["devices"] and not any(one["is_active"] for one in facts["devices"])
+    if most and last and not is_resting and (days := (today - last).days) > most:
         warnings.append(f"Nothing has arrived for {days} days. Check the devices' uploads.")
     if silent := [one for one in facts["devices"] or () if one["is_silent"]]:
         names = [f"{one['device']} ({one['silent_days']:.0f} days)" for one in silent]

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Callable
+from datetime import UTC, datetime
 from typing import Any
 
 from pyarrow import ArrowException
 
+from pipeline.dataset.devices import Devices
 from pipeline.dataset.evaluation import Evaluation
 from pipeline.dataset.finder_scores import FinderEvaluation
 from pipeline.dataset.gate_result import GateResult
@@ -13,6 +15,8 @@ from pipeline.dataset.manifest import read_manifest
 from pipeline.errors import PestlineError
 from pipeline.params import DatasetParams
 from pipeline.releases.history import latest, releases
+from pipeline.sightings.individuals import Census
+from pipeline.sightings.state import SurveyState
 from pipeline.store.index import Store
 from pipeline.workspace.paths import Workspace
 from pipeline.workspace.runs import Run
@@ -20,6 +24,7 @@ from quality.gate.params import ValidateParams
 from quality.pages.render import render
 from quality.report import sections
 from quality.report.advice import advise, silence
+from quality.report.seen import what_was_seen
 from quality.report.standing import standing
 from quality.review.sizes import QueueSizes
 
@@ -39,6 +44,12 @@ def write_report(workspace: Workspace, has_remote: bool) -> None:
         "review": lambda: QueueSizes.find(workspace.queue_sizes),
         "minimum": lambda: DatasetParams.load(workspace).min_per_class,
         "silent_days": lambda: ValidateParams.load(workspace).silent_days,
+        "survey": lambda: SurveyState.load(workspace),
+        "alerts": lambda: SurveyState.load(workspace).recent_alerts(datetime.now(UTC)),
+        "listed": lambda: Devices.load(workspace.devices),
+        "seen": lambda: what_was_seen(
+            Census.load(workspace), store, facts["listed"] or Devices(), facts["alerts"] or ()
+        ),
         "earlier": lambda: sections.earlier_reports(workspace, kept),
         "last_arrival": lambda: sections.last_arrival(store),
     }
@@ -46,7 +57,9 @@ def write_report(workspace: Workspace, has_remote: bool) -> None:
         "arrivals": lambda: sections.arrivals(manifest, store, run),
         "classes": lambda: sections.classes(manifest),
         "frames": lambda: sections.frames(manifest),
-        "devices": lambda: sections.devices(manifest, store, run, facts["silent_days"] or math.inf),
+        "devices": lambda: sections.devices(
+            manifest, store, run, facts["silent_days"] or math.inf, facts["listed"] or Devices()
+        ),
         "examples": lambda: sections.examples(manifest, store),
         "leaks": lambda: sections.given_leaks(manifest),
     }
@@ -56,6 +69,8 @@ def write_report(workspace: Workspace, has_remote: bool) -> None:
     run.silence = silence(run.started, facts)
     run.save(workspace)  # For `status`, which must answer without reading the store.
     facts |= {"name": workspace.root.name, "run": run, "advice": advise(run, has_remote, facts)}
+    if facts["seen"]:
+        workspace.write(workspace.latest_counts, facts["seen"].csv)
     for path, top in ((kept, "../"), (workspace.latest_report, "")):
         workspace.write(path, render("report.html", top=top, **facts))
 

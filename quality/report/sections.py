@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from pipeline.dataset.devices import Devices
 from pipeline.dataset.frames import boxed_frames
 from pipeline.dataset.leak import Leak, leak
 from pipeline.dataset.manifest import SPLITS, Status, class_counts, one_row_a_photo
@@ -70,13 +71,15 @@ def last_arrival(store: Store) -> datetime | None:
 
 
 def devices(
-    manifest: pd.DataFrame, store: Store, run: Run, most_days: float
+    manifest: pd.DataFrame, store: Store, run: Run, most_days: float, listed: Devices
 ) -> list[dict[str, Any]]:
     """Those that need a look first. One that sends old photos is not silent."""
     health = device_health(manifest, store.index)
     days = (run.started.replace(tzinfo=None) - health.seen) / pd.Timedelta(days=1)
-    health = health.assign(silent_days=days, is_silent=days > most_days).reset_index()
-    order = ["is_silent", "wrong_clock", "silent_days"]
+    is_active = pd.Series([listed.get(name).active for name in health.index], health.index, bool)
+    is_silent = is_active & (days > most_days)
+    health = health.assign(silent_days=days, is_active=is_active, is_silent=is_silent).reset_index()
+    order = ["is_active", "is_silent", "wrong_clock", "silent_days"]
     return list(health.sort_values(order, ascending=False, kind="stable").to_dict("records"))
 
 
@@ -113,7 +116,7 @@ def examples(manifest: pd.DataFrame, store: Store) -> dict[str, list[Example]]:
         return rows.nlargest(_EXAMPLES, "first_night")
 
     def pictures(*ids: str) -> list[str]:
-        return [thumbnail(place) for place in store.locate(ids)]
+        return [thumbnail(place.load()) for place in store.locate(ids)]
 
     return {
         "copies": [

@@ -23,6 +23,8 @@ from pipeline.dataset.manifest import Status, one_row_a_photo, read_manifest
 from pipeline.dataset.taxonomy import Taxonomy, class_key, is_label, tidy
 from pipeline.errors import PestlineError
 from pipeline.photos.boxes import Box
+from pipeline.sightings.individuals import Census
+from pipeline.sightings.tables import EDGES, Survey
 from pipeline.workspace.paths import Workspace
 
 
@@ -40,8 +42,13 @@ class Request:
 
 class Curated:
     def __init__(
-        self, manifest: pd.DataFrame, taxonomy: Taxonomy, log: Sequence[Decision] = ()
+        self,
+        manifest: pd.DataFrame,
+        taxonomy: Taxonomy,
+        log: Sequence[Decision] = (),
+        survey: Survey | None = None,
     ) -> None:
+        self.survey = survey
         self.manifest = manifest
         self.taxonomy = taxonomy
         self.photos = one_row_a_photo(manifest)
@@ -54,7 +61,20 @@ class Curated:
     @classmethod
     def load(cls, workspace: Workspace) -> Self:
         manifest = read_manifest(workspace.manifest)
-        return cls(manifest, Taxonomy.load(workspace.taxonomy), read_decisions(workspace))
+        taxonomy, log = Taxonomy.load(workspace.taxonomy), read_decisions(workspace)
+        return cls(manifest, taxonomy, log, Survey(workspace.sightings))
+
+    @cached_property
+    def sightings(self) -> pd.DataFrame:
+        """By crop, the tracks in frames that have given no photo yet, as the survey named them."""
+        if self.survey is None:
+            return pd.DataFrame()
+        tracks = Census(self.survey, (), self.taxonomy).individuals
+        tracks = tracks[tracks.is_frame & ~tracks.crop.isin(self.photos.index)]
+        return tracks.reset_index().drop_duplicates("crop").set_index("crop")
+
+    def knows(self, photo: str) -> bool:
+        return photo in self.photos.index or photo in self.sightings.index
 
     @cached_property
     def classes(self) -> list[str]:
@@ -139,7 +159,7 @@ class Curated:
         return [] if pd.isna(label) else [label]
 
     def _decision(self, request: Request, who: str, now: datetime) -> Decision:
-        if request.id not in self.photos.index:
+        if not self.knows(request.id):
             raise PestlineError(f"{request.name} is not a readable photo of this data set")
         action, label = request.action, None
         earlier: str | None = self._status(request.id)
@@ -154,12 +174,17 @@ class Curated:
             action = Action.NOT_A_COPY
         elif action == Action.NOT_A_COPY and not self._was_dropped(request.id):
             raise PestlineError(f"{request.name} was not dropped as a copy")
+        frame, boxes = None, request.boxes
+        if request.id not in self.photos.index:
+            sighting = self.sightings.loc[request.id]
+            frame, boxes = sighting.photo, (Box(*sighting[EDGES]),)
         return Decision(
             id=request.id,
             action=action,
             label=label,
             synonyms=self.taxonomy.taxon(label).synonyms if label and label == earlier else (),
-            boxes=request.boxes,
+            boxes=boxes,
+            crop_of=frame,
             earlier=earlier,
             who=who,
             when=now,
@@ -177,7 +202,7 @@ class Curated:
     def _status(self, photo: str) -> str:
         if self.kept(photo) in self.settled.rejected_by:
             return Status.REJECTED.value
-        return str(self.photos.status[photo])
+        return str(self.photos.status.get(photo, Status.UNLABELLED))
 
     def _was_dropped(self, photo: str) -> bool:
         return photo in self._copy_of or photo in self.apart

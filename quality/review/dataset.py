@@ -11,6 +11,8 @@ import pandas as pd
 
 from pipeline.dataset.predictions import Predictions
 from pipeline.photos.boxes import UNIDENTIFIED
+from pipeline.photos.stored import StoredPhoto
+from pipeline.sightings.tables import Survey
 from pipeline.store.index import Store
 from pipeline.workspace.paths import Workspace
 from quality.review.curated import Curated
@@ -18,6 +20,7 @@ from quality.review.detections import as_detections
 from quality.review.documents import dataset_name
 from quality.review.queues import SHOWN_CASES, WORK, Queue, size, vectors
 from quality.review.ranking import plane
+from quality.review.sightings import SIGHTING
 
 LAYOUT = "Review"
 PANEL = "review"
@@ -58,7 +61,7 @@ def open_dataset(workspace: Workspace) -> fo.Dataset:
     if fo.dataset_exists(name):
         dataset = fo.load_dataset(name, reload=True)
         # The layout is saved last, so with it the data set is whole.
-        if dataset.has_workspace(LAYOUT) and dataset.has_sample_field("boxes"):
+        if dataset.has_workspace(LAYOUT) and all(dataset.has_saved_view(q.title) for q in Queue):
             return dataset
     dataset = fo.Dataset(name, persistent=True, overwrite=True)
     dataset.media_type = "image"
@@ -123,9 +126,13 @@ def replace_tiles(
     tiles = pd.concat(
         [tiles.assign(queue=queue.title) for queue, tiles in queues.items()], ignore_index=True
     )
-    is_whole = tiles.queue == Queue.FRAMES.title  # The others are as the store holds them.
+    is_sighting = tiles.status == SIGHTING
+    is_stored = ~is_sighting & (tiles.queue != Queue.FRAMES.title)
     tiles["filepath"] = [str(workspace.review_frame(id_)) for id_ in tiles.id]
-    tiles.loc[~is_whole, "filepath"] = _unpack(workspace, tiles[~is_whole])
+    tiles.loc[is_stored, "filepath"] = _unpack(workspace, tiles[is_stored])
+    if is_sighting.any():
+        shown = _unpack_sightings(workspace, tiles[is_sighting])
+        tiles.loc[is_sighting, ["filepath", "width", "height"]] = shown
     old = _current(dataset).match({"queue": {"$in": [queue.title for queue in replaced]}})
     old = dataset.select(old.values("id"))  # Or it would take in the new ones.
     records = tiles.astype(object).where(tiles.notna(), None).to_dict("records")
@@ -149,6 +156,16 @@ def _unpack(workspace: Workspace, tiles: pd.DataFrame) -> list[str]:
             Path(scratch, path.name).write_bytes(place.read())
             Path(scratch, path.name).replace(path)
     return [str(path) for path in paths]
+
+
+def _unpack_sightings(workspace: Workspace, tiles: pd.DataFrame) -> list[tuple[str, int, int]]:
+    """The path, width and height of each one's picture."""
+    pictures, shown = Survey(workspace.sightings).pictures(tiles.track.unique()), []
+    for crop, track in zip(tiles.id, tiles.track, strict=True):
+        path = workspace.review_photos / f"{crop}.jpg"
+        path.write_bytes(pictures[track])
+        shown.append((str(path), *StoredPhoto.whole(pictures[track]).box[2:]))
+    return shown
 
 
 def _sample(tile: dict[str, Any], place: int) -> fo.Sample:

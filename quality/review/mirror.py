@@ -102,7 +102,7 @@ class Mirror:
             latest = {
                 curated.kept(sample.photo): requests
                 for sample in edited
-                if sample.photo in curated.photos.index and (requests := _edits(sample, curated))
+                if curated.knows(sample.photo) and (requests := _edits(sample, curated))
             }
             record(self._workspace, curated.decide(chain(*latest.values()), who))
             self._documents.keep_books(

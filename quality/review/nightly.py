@@ -60,6 +60,7 @@ def inputs_stamp(workspace: Workspace) -> str:
     inputs = workspace.manifest, workspace.decisions, workspace.taxonomy, workspace.versions
     for path in (*inputs, workspace.proposals):
         digest.update(_contents(path))
+    digest.update(" ".join(sorted(path.name for path in workspace.sightings.glob("*"))).encode())
     if workspace.predictions.exists():
         stat = workspace.predictions.stat()
         digest.update(f"{stat.st_size} {stat.st_mtime_ns}".encode())

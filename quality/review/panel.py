@@ -94,7 +94,7 @@ class ReviewPanel(Panel):
         titles = {}
         for queue, count in _session().mirror.open_cases().items():
             unshown = max(0, sizes.get(queue.title, 0) - SHOWN_CASES)
-            if queue != Queue.FRAMES or sizes.get(queue.title):
+            if queue not in (Queue.FRAMES, Queue.SIGHTINGS) or sizes.get(queue.title):
                 titles[queue] = f"{queue.title} ({count + unshown:,})"
         titles[Queue.DECIDED] = Queue.DECIDED.title
         row = panel.grid("queues")

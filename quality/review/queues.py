@@ -18,6 +18,7 @@ from pipeline.dataset.proposals import Proposal, Proposals
 from pipeline.workspace.paths import Workspace
 from quality.review import ranking
 from quality.review.curated import Curated
+from quality.review.sightings import sighting_tiles
 
 SHOWN_CASES = 500  # Of each queue: more than a sitting, and the rest move up each night.
 _SPOT_CHECKS = 50
@@ -34,6 +35,11 @@ class Queue(Enum):
         "Frames",
         "Open a frame, and under Annotate move, add and delete boxes until each insect has one. "
         "Then select it, and click Boxes are right.",
+    )
+    SIGHTINGS = (
+        "Unsure sightings",
+        "A crop of each counted insect that the model is unsure of, or does not know. Your label "
+        "corrects the count and trains the model. Reject what is no insect.",
     )
     MISCLASSIFIED = (
         "Misclassified",
@@ -109,8 +115,12 @@ def build_queues(
     scored = held_out.dropna(subset="predicted")
     rejected = by_status[Status.REJECTED]
     train = included[included.split == "train"]
+    sightings = sighting_tiles(curated).reindex(columns=[*photos, "track"])
+    unsure = sightings[~sightings.index.isin(curated.done)]
+    decided = [decision.id for decision in reversed(curated.standing)]
     return {
         Queue.FRAMES: _frames(photos, proposals, curated),
+        Queue.SIGHTINGS: unsure.assign(case=range(len(unsure))),
         Queue.MISCLASSIFIED: _misclassified(scored[~scored.kept.isin(curated.done)]),
         Queue.WRONG_LABELS: _one_a_group(_wrong_labels(train, predictions)),
         Queue.CONFLICTS: _conflicts(by_status[Status.CONFLICT], curated.manifest, photos),
@@ -120,7 +130,7 @@ def build_queues(
         Queue.COPIES: _copies(by_status[Status.COPY], photos),
         Queue.REJECTED: _one_a_group(rejected[~rejected.kept.isin(curated.settled.restored)]),
         Queue.SPOT_CHECK: _one_a_group(photos.loc[spot_checks]),
-        Queue.DECIDED: _each(photos, (decision.id for decision in reversed(curated.standing))),
+        Queue.DECIDED: _each(pd.concat([photos, sightings]), decided),
         Queue.SCORED: _each(photos, scored.index[:_SCORED_PHOTOS]).assign(case=0),
     }
 

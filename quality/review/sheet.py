@@ -94,7 +94,9 @@ def _request(row: Row, files: _Files, curated: Curated) -> Request:
     if action is None:
         fault = f"the unknown action '{written}'" if written else "a label but no action"
         raise PestlineError(f"{name} has {fault}; write one of {', '.join(_ACTIONS)}")
-    photo = files.photo(row, action)
+    photo = row.cells["id"].lower()
+    if not (photo and photo not in curated.photos.index and curated.knows(photo)):  # A sighting.
+        photo = files.photo(row, action)
     current = curated.label(photo)
     if action == Action.CONFIRM and label and current not in (None, curated.class_name(label)):
         raise PestlineError(

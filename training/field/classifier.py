@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from training.field import pixels
-from training.field.onnx_file import INPUT, open_onnx
+from training.field.onnx_file import INPUT, OnnxFile, open_onnx
 
 OUTPUTS = ["probabilities", "unknown"]
 
@@ -26,9 +26,9 @@ class Prediction(BaseModel):
 class FieldModel:
     """Safe to share between threads."""
 
-    def __init__(self, path: Path, threads: int = 0) -> None:
+    def __init__(self, file: Path | OnnxFile, threads: int = 0) -> None:
         """`threads` work on each photo; 0 means one for each core."""
-        self._session, about = open_onnx(path, "model", "classes", threads)
+        self._session, about = open_onnx(file, "model", "classes", threads)
         self.id: str = about["id"]
         self.classes: list[str] = about["classes"]
         self.size: int = about["size"]

@@ -9,12 +9,12 @@ from pathlib import Path
 from PIL import Image, ImageDraw, ImageFont
 
 from pipeline.errors import PestlineError
-from pipeline.formats.prose import count_of, label_counts
+from pipeline.formats.prose import count_of, label_counts, shown
 from pipeline.photos.boxes import UNIDENTIFIED
 from pipeline.photos.decode import decode
 from training.field.classifier import FieldModel
 from training.field.contrast import ContrastFinder
-from training.field.files import Files, shown
+from training.field.files import Files
 from training.field.insects import Insect, Insects, insects_in, load_finder
 
 _INK = (255, 0, 200)  # No sheet, card or leaf has this colour.

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from pipeline.errors import PestlineError
+from pipeline.formats.prose import shown
 from pipeline.limits import MAX_FILE_BYTES, too_many_bytes
 from pipeline.photos.decode import UnreadablePhotoError
 from pipeline.progress import log
@@ -49,10 +50,6 @@ class Files:
             raise PestlineError(
                 "There are no photos there: name photos, or folders that hold some."
             )
-
-
-def shown(file: Path) -> str:
-    return str(file) if str(file).isprintable() else ascii(str(file))
 
 
 def _looks_like_a_photo(file: Path) -> bool:

@@ -12,7 +12,7 @@ from PIL import Image
 from pipeline.photos.boxes import sizes
 from training.field.found import Found
 from training.field.levels import Levels
-from training.field.onnx_file import INPUT, open_onnx
+from training.field.onnx_file import INPUT, OnnxFile, open_onnx
 
 OUTPUTS = ["scores", "reaches"]
 STRIDE = 4  # Pixels to a cell of the outputs.
@@ -25,8 +25,8 @@ _SLACK = 1.25  # Neighbouring levels overlap, since the size of a box is an esti
 
 
 class TrainedFinder:
-    def __init__(self, path: Path, threads: int = 0) -> None:
-        self._session, about = open_onnx(path, "finder", "levels", threads)
+    def __init__(self, file: Path | OnnxFile, threads: int = 0) -> None:
+        self._session, about = open_onnx(file, "finder", "levels", threads)
         self.id: str = about["id"]
         self.threshold: float = about["threshold"]
         self.levels = Levels.model_validate(about["levels"])

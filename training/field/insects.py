@@ -14,6 +14,7 @@ from training.field.classifier import FieldModel
 from training.field.contrast import ContrastFinder
 from training.field.finder import TrainedFinder
 from training.field.found import Finder
+from training.field.onnx_file import OnnxFile
 from training.files import FIELD_FINDER, FIELD_MODEL
 
 
@@ -49,8 +50,8 @@ def insects_in(
     return Insects(insects=insects, finder=finder.id, model=model.id if model else None)
 
 
-def load_finder(path: Path | None, threads: int = 0) -> Finder:
-    return TrainedFinder(path, threads) if path else ContrastFinder()
+def load_finder(file: Path | OnnxFile | None, threads: int = 0) -> Finder:
+    return TrainedFinder(file, threads) if file else ContrastFinder()
 
 
 def current_finder(workspace: Workspace) -> Path | None:

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import onnxruntime
 
@@ -13,11 +13,23 @@ ABOUT = "pestline"  # The key in the file's metadata.
 INPUT = "pixels"
 
 
+class OnnxFile(NamedTuple):
+    """One that has been read, to be sent to a worker."""
+
+    path: Path
+    data: bytes
+
+    @classmethod
+    def at(cls, path: Path) -> Self:
+        return cls(path, path.read_bytes())
+
+
 def open_onnx(
-    path: Path, what: str, needs: str, threads: int
+    file: Path | OnnxFile, what: str, needs: str, threads: int
 ) -> tuple[onnxruntime.InferenceSession, dict[str, Any]]:
     """The description of this kind of file `needs` a key. 0 `threads` means one for each core."""
-    if not path.is_file():
+    path, source = (file, file) if isinstance(file, Path) else file
+    if source is path and not path.is_file():
         raise PestlineError(
             f"There is no {what} at {path}: make one with `pestline run`, "
             "or restore it with `dvc pull`."
@@ -25,7 +37,7 @@ def open_onnx(
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     try:
-        session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        session = onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])
         about = json.loads(session.get_modelmeta().custom_metadata_map[ABOUT])
     except Exception:  # noqa: BLE001 - ONNX Runtime's errors share no class
         raise PestlineError(

@@ -4,8 +4,9 @@ import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from pipeline.formats.prose import shown
 from training.field.classifier import FieldModel, Prediction
-from training.field.files import Files, shown
+from training.field.files import Files
 
 
 def prediction_lines(model_file: Path, paths: Sequence[Path], as_json: bool) -> Iterator[str]:

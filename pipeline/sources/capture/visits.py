@@ -8,7 +8,7 @@ from pipeline.sources.capture.clocks import TIMES, is_believable
 _LONGEST_NIGHT = pd.Timedelta(hours=18)
 # Any pause of half a day ends a night. In a run that is too long for one, a quarter does.
 _NIGHT_PAUSES = [pd.Timedelta(hours=12), pd.Timedelta(hours=6)]
-_DAYTIME = range(7, 18)  # Hours.
+DAYTIME = range(7, 18)  # Hours.
 _LONGEST_BURST = pd.Timedelta(minutes=1)
 _NOON, _TIME_TO_CUT = pd.Timedelta(hours=12), pd.Timedelta(hours=2)
 
@@ -29,7 +29,7 @@ def timed_frames(files: pd.DataFrame, gap_minutes: float) -> pd.DataFrame:
     return frames.assign(
         visit=_cut_daily(frames.time, visits),
         night=_cut_daily(frames.time, nights),
-        by_day=_is_endless(frames.time, nights) & frames.time.dt.hour.isin(_DAYTIME),
+        by_day=_is_endless(frames.time, nights) & frames.time.dt.hour.isin(DAYTIME),
     )
 
 

@@ -42,3 +42,16 @@ def test_a_faulty_taxonomy_names_its_fault(tmp_path, rows, cause):
     path.write_text(f"class,synonyms,active\n{rows}\n")
     with pytest.raises(PestlineError, match=f"taxonomy.csv: {cause}"):
         Taxonomy.load(path)
+
+
+@pytest.mark.parametrize(("cell", "read"), [("", None), ("n/a", None), ("0", 0), ("25,0", 25)])
+def test_a_threshold_is_a_whole_number_or_none(tmp_path, cell, read):
+    (tmp_path / "taxonomy.csv").write_text(f"class;Threshold\naphid;{cell}")
+    assert Taxonomy.load(tmp_path / "taxonomy.csv").taxon("aphid").threshold == read
+
+
+@pytest.mark.parametrize("cell", ["1,000", "1.000", "2.5", "-3", "5 a night", "ten"])
+def test_a_threshold_that_could_mean_something_else_is_refused(tmp_path, cell):
+    (tmp_path / "taxonomy.csv").write_text(f"class;threshold\naphid;{cell}")
+    with pytest.raises(PestlineError, match=f"row 2 has the threshold '{cell}'"):
+        Taxonomy.load(tmp_path / "taxonomy.csv")

@@ -1,0 +1,108 @@
+"""From the boxes of a window to its tracks: which count, since when, and which need a name.
+
+`boxes` have a row for each sighting, in the order of their frames, with the columns of
+`SIGHTINGS` up to `track`, which is null in a new one, and:
+
+- `role`, as below;
+- `is_marked`, where a person drew the box or decided on it, and that person's `label`;
+- `is_decided`, where a curator decided on it as a sighting.
+"""
+
+from collections.abc import Collection
+from enum import StrEnum
+
+import numpy as np
+import pandas as pd
+
+from pipeline.photos.boxes import Box, crop_id
+from pipeline.photos.looks import SIDE
+from pipeline.sightings.tables import CURATOR, EDGES, SOURCE
+from pipeline.sightings.tracks import Seen, follow
+
+# A finder's threshold is set for one frame. In many, any speck passes it at some time.
+_LEAST_SHARE = 0.45
+TRIES = 3  # The pictures of a track that the model may be shown.
+
+
+class Role(StrEnum):
+    NEW = "new"
+    STORED = "stored"
+    # What a new finder sees in the last stored frame. That was there before, and is no arrival.
+    BASELINE = "baseline"
+
+
+def with_tracks(boxes: pd.DataFrame) -> pd.DataFrame:
+    """And with `frame`, a number. A new box takes the track of the nearest stored one it joins."""
+    starts = (boxes.photo != boxes.photo.shift()) | (boxes.role != boxes.role.shift())
+    looks = np.frombuffer(b"".join(boxes.look), np.uint8).reshape(-1, SIDE * SIDE)
+    seconds = (boxes.taken - pd.Timestamp(0)).dt.total_seconds().to_numpy()
+    columns = boxes[EDGES].to_numpy(float), looks, boxes.is_faint.to_numpy(bool), seconds
+    frames = zip(*(np.split(one, np.flatnonzero(starts)[1:]) for one in columns), strict=True)
+    chains = np.concatenate(follow(Seen(*frame) for frame in frames))
+    boxes = boxes.assign(frame=starts.cumsum() - 1, chain=chains)
+    boxes["track"] = boxes.track.astype("str").groupby(chains).ffill().groupby(chains).bfill()
+    firsts = boxes[boxes.track.isna() & (boxes.role == Role.NEW)].drop_duplicates("chain")
+    names = crop_ids(firsts).str[:16].set_axis(firsts.chain)
+    return boxes.assign(track=boxes.track.fillna(boxes.chain.map(names))).dropna(subset="track")
+
+
+def crop_ids(boxes: pd.DataFrame) -> pd.Series:
+    places = zip(boxes.photo.tolist(), boxes[EDGES].to_numpy().tolist(), strict=True)
+    return pd.Series([crop_id(photo, Box(*edges)) for photo, edges in places], boxes.index, "str")
+
+
+def revise(
+    boxes: pd.DataFrame,
+    known: pd.DataFrame,
+    replaced: Collection[str],
+    due: Collection[str],
+    decided: Collection[str],
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The rows to add to the `known` tracks, and the best boxes of those that need a name.
+
+    The `replaced` photos are surveyed again now, and the `due` ones at some time in this run. A
+    track keeps its name while the crop that gave it stands, unless a person has given another.
+    """
+    own = boxes[boxes.role != Role.BASELINE]
+    clear = own[~own.is_faint]
+    first = pd.concat([clear, own]).drop_duplicates("track").set_index("track")
+    old = known.reindex(first.index)
+    is_replaced = old["first"].isin(replaced)
+    stands = old.is_void.eq(False) & ~is_replaced
+    frames = own.drop_duplicates("photo").set_index("photo").frame
+    is_earlier = first.frame < frames.reindex(old["first"]).to_numpy()
+
+    best = _best(clear[clear.role == Role.NEW])
+    top = best.drop_duplicates("track").set_index("track").reindex(first.index)
+    has_crop, is_marked = top.photo.notna(), top.is_marked.eq(True)
+    was_there = first.index.isin(boxes.track[boxes.role == Role.BASELINE])
+    may_count = ~stands & (has_crop | (is_replaced & old.crop.notna()))
+    is_counted = (
+        (stands & old.is_counted.eq(True))
+        | is_marked
+        | (may_count & ~was_there & _is_steady(boxes, first.index[may_count]).reindex(first.index))
+    )
+    is_guess = ~(old.labelled_by.isin([SOURCE, CURATOR]) | old.crop.isin(decided))
+    is_outranked = is_guess & (top.label.notna() | top.is_decided.eq(True))
+    needs_name = is_counted & has_crop & (old.crop.isna() | old.photo.isin(due) | is_outranked)
+
+    keeps_first = stands & ~is_earlier
+    rows = old.assign(is_counted=is_counted, first=old["first"].where(keeps_first, first.photo))
+    is_news = np.where(stands, is_earlier | needs_name, is_counted | was_there)
+    return rows[is_news], best[best.track.isin(first.index[needs_name])]
+
+
+def _best(boxes: pd.DataFrame) -> pd.DataFrame:
+    ranks = ["is_decided", "is_labelled", "is_marked", "score"]
+    boxes = boxes.assign(is_labelled=boxes.label.notna())
+    return boxes.sort_values(ranks, ascending=False, kind="stable").groupby("track").head(TRIES)
+
+
+def _is_steady(boxes: pd.DataFrame, tracks: pd.Index) -> pd.Series:
+    """By track: clear in enough of the frames from its first to its last, less any dark ones."""
+    found = np.bincount(boxes.frame)
+    own = boxes[boxes.track.isin(tracks)]
+    spans = own.groupby("track").frame.agg(["min", "max"])
+    lit = [(2 * found[a : b + 1] >= found[a]).sum() for a, b in spans.to_numpy().tolist()]
+    clear = own[~own.is_faint].groupby("track").frame.nunique().reindex(spans.index)
+    return (clear >= _LEAST_SHARE * np.array(lit)).reindex(boxes.track.unique(), fill_value=False)

@@ -1,0 +1,46 @@
+"""New frames are tracked among the stored sightings on either side of them.
+
+So no state passes from night to night, and a frame that arrives late finds its place.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from pipeline.sightings.due import in_sequence, moments
+
+_VIEW = ["device", "width", "height"]
+_DAY = np.timedelta64(26, "h")
+_FEWEST, _MOST = 5, 2000  # Stored frames on either side.
+
+
+def windows(
+    new: pd.DataFrame, replaced: pd.DataFrame, stored: pd.DataFrame
+) -> Iterator[pd.DataFrame]:
+    """For each view that changes, its frames in order, each with `is_new`.
+
+    `replaced` are the earlier rows of frames that are surveyed again or no longer used.
+    """
+    stored = stored[stored.found > 0]
+    by_view = stored.groupby(_VIEW).indices
+    changes = pd.concat([new.assign(is_new=True), replaced.assign(is_new=False)])
+    for view, own in changes.groupby(_VIEW):
+        around = _around(stored.iloc[by_view.get(view, [])], moments(own).to_numpy())
+        yield in_sequence(pd.concat([own[own.is_new], around.assign(is_new=False)]))
+
+
+def before_new(window: pd.DataFrame) -> pd.DataFrame:
+    """The stored frames that a new one follows."""
+    return window[~window.is_new & window.is_new.shift(-1, fill_value=False)]
+
+
+def _around(stored: pd.DataFrame, times: np.ndarray) -> pd.DataFrame:
+    stored = stored.assign(moment=moments(stored)).sort_values(["moment", "part"])
+    starts, places, ends = (stored.moment.searchsorted(times + n * _DAY) for n in (-1, 0, 1))
+    starts = starts.clip(places - _MOST, places - _FEWEST).clip(min=0)
+    ends = ends.clip(places + _FEWEST, places + _MOST)
+    is_near = np.zeros(len(stored), bool)
+    for start, end in zip(starts, ends, strict=True):
+        is_near[start:end] = True
+    return stored[is_near]

@@ -1,0 +1,1 @@
+"""The survey stage: the current finder and model, on what has arrived. It needs no torch."""
