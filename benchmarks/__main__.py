@@ -19,6 +19,7 @@ _SECTIONS = {
     "Nights": ["bucket_night", "scale", "rows", "neighbour_search", "soak"],
     "The model": ["model", "model_scale"],
     "The finder": ["finder", "few_frames"],
+    "The survey": ["survey", "survey_years"],
     "On a GPU": ["gpu"],
     "The review": ["wrong_labels", "review_queues"],
 }

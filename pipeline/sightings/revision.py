@@ -3,7 +3,7 @@
 `boxes` have a row for each sighting, in the order of their frames, with the columns of
 `SIGHTINGS` up to `track`, which is null in a new one, and:
 
-- `role`, as below;
+- `place`, the number of its frame in the window, and `role`, as below;
 - `is_marked`, where a person drew the box or decided on it, and that person's `label`;
 - `is_decided`, where a curator decided on it as a sighting.
 """
@@ -37,7 +37,9 @@ def with_tracks(boxes: pd.DataFrame) -> pd.DataFrame:
     looks = np.frombuffer(b"".join(boxes.look), np.uint8).reshape(-1, SIDE * SIDE)
     seconds = (boxes.taken - pd.Timestamp(0)).dt.total_seconds().to_numpy()
     columns = boxes[EDGES].to_numpy(float), looks, boxes.is_faint.to_numpy(bool), seconds
-    frames = zip(*(np.split(one, np.flatnonzero(starts)[1:]) for one in columns), strict=True)
+    cuts = np.flatnonzero(starts)[1:]
+    cuts = cuts.repeat(1 + (np.diff(boxes.place)[cuts - 1] > 1))  # Twice where a frame is empty.
+    frames = zip(*(np.split(one, cuts) for one in columns), strict=True)
     chains = np.concatenate(follow(Seen(*frame) for frame in frames))
     boxes = boxes.assign(frame=starts.cumsum() - 1, chain=chains)
     boxes["track"] = boxes.track.astype("str").groupby(chains).ffill().groupby(chains).bfill()

@@ -29,7 +29,7 @@ class Seen(NamedTuple):
     edges: np.ndarray
     looks: np.ndarray
     is_faint: np.ndarray
-    seconds: np.ndarray | float  # When it was taken. NaN if that is not known.
+    seconds: np.ndarray | float  # When they were taken. NaN if that is not known.
 
 
 def follow(frames: Iterable[Seen]) -> list[np.ndarray]:

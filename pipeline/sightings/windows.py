@@ -12,7 +12,7 @@ from pipeline.sightings.due import in_sequence, moments
 
 _VIEW = ["device", "width", "height"]
 _DAY = np.timedelta64(26, "h")
-_FEWEST, _MOST = 5, 2000  # Stored frames on either side.
+_FEWEST, _MOST = 5, 2000  # Stored frames on either side. The fewest must show an insect.
 
 
 def windows(
@@ -22,7 +22,6 @@ def windows(
 
     `replaced` are the earlier rows of frames that are surveyed again or no longer used.
     """
-    stored = stored[stored.found > 0]
     by_view = stored.groupby(_VIEW).indices
     changes = pd.concat([new.assign(is_new=True), replaced.assign(is_new=False)])
     for view, own in changes.groupby(_VIEW):
@@ -38,8 +37,11 @@ def before_new(window: pd.DataFrame) -> pd.DataFrame:
 def _around(stored: pd.DataFrame, times: np.ndarray) -> pd.DataFrame:
     stored = stored.assign(moment=moments(stored)).sort_values(["moment", "part"])
     starts, places, ends = (stored.moment.searchsorted(times + n * _DAY) for n in (-1, 0, 1))
-    starts = starts.clip(places - _MOST, places - _FEWEST).clip(min=0)
-    ends = ends.clip(places + _FEWEST, places + _MOST)
+    starts, ends = starts.clip(min=places - _MOST), ends.clip(max=places + _MOST)
+    if len(full := np.flatnonzero(stored.found > 0)):
+        among = full.searchsorted(places)
+        starts = np.minimum(starts, full.take(among - _FEWEST, mode="clip"))
+        ends = np.maximum(ends, full.take(among + _FEWEST - 1, mode="clip") + 1)
     is_near = np.zeros(len(stored), bool)
     for start, end in zip(starts, ends, strict=True):
         is_near[start:end] = True
