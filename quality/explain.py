@@ -121,7 +121,7 @@ def _sightings(census: Census, row: Any) -> Iterator[tuple[str, str]]:
         found = f"{count_of(len(rows), 'sighting')}, {new:,} of them new"
         yield "surveyed", f"for {file.date:%Y-%m-%d}: {found}, by {_who(file.found_by, 'finder')}"
     for one in rows.itertuples():
-        place = f"at {Box(one.left, one.top, one.right, one.bottom).place}: " * file.is_frame
+        place = f"at {Box(one.left, one.top, one.right, one.bottom).place}: " * bool(file.is_frame)
         counted = f"counted on {census.individuals.date[one.track]:%Y-%m-%d}"
         yield "sighting", f"{place}{_name(one)}; track {one.track}, {counted}"
 

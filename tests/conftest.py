@@ -8,10 +8,13 @@ from filelock import FileLock
 from hypothesis import HealthCheck, settings
 from playwright.sync_api import expect, sync_playwright
 
+from pestline.night.steps import scheduled_step
+from testbed.annotations import voc
 from testbed.bucket import WatchedBucket, s3_server
 from testbed.machine import isolate_environment
-from testbed.site import BEETLE, HOPPER, MOTH, WEEVIL, Site
+from testbed.site import BEETLE, FRAME_SIZE, HOPPER, MOTH, WEEVIL, Site
 from tests.browsing import PATIENCE_MS, QUIET
+from tests.cards import drawn, key, upload
 
 isolate_environment()
 
@@ -57,7 +60,7 @@ def trap(tmp_path):
     return Site.create(tmp_path / "trap", kind="frames")
 
 
-def _after_a_night(tmp_path_factory, name, fill, **source):
+def _after_a_night(tmp_path_factory, name, fill, untrained=False, **source):
     """Made once for all test processes."""
     shared = tmp_path_factory.getbasetemp()
     if os.environ.get("PYTEST_XDIST_WORKER"):
@@ -66,7 +69,12 @@ def _after_a_night(tmp_path_factory, name, fill, **source):
         if not (shared / name).exists():
             site = Site.create(tmp_path_factory.mktemp("night") / "site", **source)
             fill(site)
-            site.pestline("run")
+            if untrained:
+                site.pestline("run", "--until", "validate")
+                scheduled_step(site.workspace, "survey", "a run", None)
+                scheduled_step(site.workspace, "finish", "a run", None)
+            else:
+                site.pestline("run")
             site.root.rename(shared / name)
     return Site(shared / name)
 
@@ -93,6 +101,27 @@ def trap_night(tmp_path_factory):
         site.set_params(finder={"steps": 150})
 
     return _after_a_night(tmp_path_factory, "trap-night", fill, kind="frames")
+
+
+@pytest.fixture(scope="session")
+def outbreak_night(tmp_path_factory):
+    """One with two traps, of which the first is over its threshold for beetles. Only read it."""
+
+    def fill(site):
+        site.workspace.taxonomy.write_text(f"class,threshold,advice\n{BEETLE},3,Scout <b>now</b>\n")
+        site.workspace.devices.write_text("device,site,lat,lon\ntrap1,=North {{ 7*7 }},55.5,9.25\n")
+        upload(site, {"01 2200": [0, 1], "02 0100": [0, 1, 2], "04 2200": range(5)})
+        upload(site, {"05 2200": range(7), "06 2200": []})
+        upload(site, {"03 1200": [11, 12]}, "trap2")
+        site.upload_all(voc(key("04 2200")[:-4], FRAME_SIZE, drawn(range(5))[1]))
+
+    return _after_a_night(tmp_path_factory, "outbreak-night", fill, untrained=True, kind="frames")
+
+
+@pytest.fixture
+def outbreak(outbreak_night, tmp_path):
+    """A copy of `outbreak_night` that a test may change."""
+    return outbreak_night.copy(tmp_path / "outbreak")
 
 
 @pytest.fixture

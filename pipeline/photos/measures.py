@@ -25,6 +25,11 @@ def measure(small: Image.Image) -> dict[str, Any]:
     }
 
 
+def brightness_of(image: Image.Image) -> int:
+    """As `measure` gives it, but of a photo of any size, from a sample of its pixels."""
+    return int(np.median(image.resize((64, 64), Image.Resampling.NEAREST).convert("L")))
+
+
 def _sharpness(grey: np.ndarray) -> float:
     """How much of the strongest edges happens within one pixel: near 1 if crisp, 0.2 if a ramp.
 

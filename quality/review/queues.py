@@ -115,7 +115,7 @@ def build_queues(
     scored = held_out.dropna(subset="predicted")
     rejected = by_status[Status.REJECTED]
     train = included[included.split == "train"]
-    sightings = sighting_tiles(curated).reindex(columns=[*photos, "track"])
+    sightings = sighting_tiles(curated).reindex(columns=photos.columns.union(["track"]))
     unsure = sightings[~sightings.index.isin(curated.done)]
     decided = [decision.id for decision in reversed(curated.standing)]
     return {

@@ -4,9 +4,11 @@ import json
 import signal
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from email import message_from_bytes, policy
 
 import httpx
 import psutil
+from aiosmtpd.controller import Controller
 
 from pestline.night import steps
 from testbed.machine import free_port, wait_for
@@ -106,6 +108,7 @@ def test_upload_night_asset_retraining_approval_and_promotion(bucket, tmp_path, 
             lambda: server.call("GET", f"{run}/hitlDetails")["total_entries"], "a question", 400, 1
         )
         assert site.tags() == ["data-v1"]
+        assert site.counts() == {}  # The first survey waits for the first model.
 
         # While the question waits, a quiet night announces nothing.
         state, tasks = server.night()
@@ -117,6 +120,7 @@ def test_upload_night_asset_retraining_approval_and_promotion(bucket, tmp_path, 
         bucket.upload(f"{BEETLE}/late.jpg", insect(50))
         state, tasks = server.night()
         assert (state, tasks["validate"], tasks["finish"]) == ("failed", "failed", "success")
+        assert (tasks["survey"], sum(site.counts().values())) == ("success", 29)
         assert "The gate failed" in site.workspace.latest_report.read_text()
         assert notices.read_text().startswith("validate: Error: The gate failed")
 
@@ -140,22 +144,50 @@ def test_upload_night_asset_retraining_approval_and_promotion(bucket, tmp_path, 
         wait_for(lambda: server.call("GET", ingest)["state"] == "up_for_retry", "a retry", every=1)
 
 
-def test_the_copied_dags_run_in_another_airflow(trained):
-    script = (
-        "from pestline_dags import nightly\n"
-        "run = nightly.test()\n"
-        "print(run.state, run.get_task_instance('release-data').state)\n"
-    )
-    trained.pestline("airflow", "--copy-dags", "dags")
+class Inbox:
+    def __init__(self):
+        self.mails = []
+
+    async def handle_DATA(self, server, session, envelope):  # noqa: N802
+        self.mails.append(message_from_bytes(envelope.content, policy=policy.default))
+        return "250 OK"
+
+
+def test_the_copied_dags_run_in_another_airflow_and_mail_each_alert_once(outbreak):
+    smtp = Controller(inbox := Inbox(), hostname="127.0.0.1", port=free_port())
+    extra = {"disable_tls": True, "disable_ssl": True}
+    connection = {"conn_type": "smtp", "host": smtp.hostname, "port": smtp.port, "extra": extra}
+    mail = {"from_email": "pestline@example.org", "to": "duty@example.org", "subject": "Failed"}
+    notifier = "airflow.providers.smtp.notifications.smtp.SmtpNotifier"
+    outbreak.set_params(schedule={"notifiers": {notifier: mail}})
+    outbreak.pestline("airflow", "--copy-dags", "dags")
     env = [
         "env",
-        f"AIRFLOW_HOME={trained.root}",
+        f"AIRFLOW_HOME={outbreak.root}",
         "AIRFLOW__CORE__LOAD_EXAMPLES=false",
+        f"AIRFLOW_CONN_SMTP_DEFAULT={json.dumps(connection)}",
         "PYTHONPATH=dags",
     ]
-    trained.command(*env, "airflow", "db", "migrate")
-    assert "success skipped" in trained.command(*env, "python", "-c", script).stdout.splitlines()
-    assert trained.tags() == ["data-v1", "model-v1"]
+    script = (
+        "from pestline_dags import nightly\n"
+        "for _ in range(2):\n"
+        "    run = nightly.test()\n"
+        "    print(run.state, run.get_task_instance('alert').state)\n"
+    )
+    outbreak.command(*env, "airflow", "db", "migrate")
+    smtp.start()
+    try:
+        said = outbreak.command(*env, "python", "-c", script).stdout
+    finally:
+        smtp.stop()
+
+    assert said.splitlines().count("success success") == 2
+    [sent] = inbox.mails
+    headline = f"Over its threshold: {BEETLE} at trap1 (=North {{{{ 7*7 }}}})"
+    assert sent["Subject"] == f"pestline: {headline}, and 1 more alert"
+    assert "Advice: Scout &lt;b&gt;now&lt;/b&gt;" in sent.get_body().get_content()
+    assert outbreak.tags() == ["data-v1"]
+    assert outbreak.command("git", "status", "--short", "dvc.lock").stdout == ""
 
 
 def test_a_release_that_a_newer_one_has_replaced_is_not_trained_on(trained):

@@ -105,7 +105,7 @@ def test_classes_and_groups_that_were_read_wrongly_are_put_right_and_the_gate_pa
     assert (site.manifest().query("label == 'images'").status == "included").sum() == 8
 
 
-def test_it_gains_the_finder_and_keeps_its_owners_edits(tmp_path):
+def test_it_gains_the_finder_and_the_survey_and_keeps_its_owners_edits(tmp_path):
     site = unpacked("0.2.0", tmp_path / "old")
     own = (
         "  # Ours.\n  notify:\n    cmd: 'echo \"done\" > done.txt'\n    deps: [models/current]\n\n"
@@ -123,8 +123,9 @@ def test_it_gains_the_finder_and_keeps_its_owners_edits(tmp_path):
     assert not [line for line in changes if line.startswith("-")]
     assert site.workspace.params.read_text().startswith(params)
     assert site.command("git", "status", "--porcelain").stdout == ""
-    site.command("dvc", "checkout", "promote-finder")
+    site.command("dvc", "checkout", "promote-finder", "survey")
 
     site.set_params(finder={"steps": 2, "pretrained": False})
     site.upload_frames([900, 901])
     assert "finder-v1" in site.pestline("run").stdout
+    assert sum(n for (_, device, _), n in site.counts().items() if device == "uploads") == 10

@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image
 
 from pipeline.photos.boxes import sizes
+from pipeline.photos.measures import brightness_of
 from training.field.found import Found
 from training.field.levels import Levels
 from training.field.onnx_file import INPUT, OnnxFile, open_onnx
@@ -21,6 +22,7 @@ GREY = 115  # What lies outside a frame.
 
 _TILE = 1536
 _CONTEXT = 64  # Pixels that a tile sees of its neighbours.
+_MOST_GAIN = 2.5
 _SLACK = 1.25  # Neighbouring levels overlap, since the size of a box is an estimate.
 
 
@@ -30,9 +32,10 @@ class TrainedFinder:
         self.id: str = about["id"]
         self.threshold: float = about["threshold"]
         self.levels = Levels.model_validate(about["levels"])
+        self._dim: float = about.get("dim", 0)
 
     def find(self, frame: Image.Image, least_score: float) -> Found:
-        edges, scores = [], []
+        frame, edges, scores = self._lit(frame), [], []
         for level in range(self.levels.count):
             size = self.levels.size_of(level, frame)
             for (left, right), (top, bottom) in product(*map(_spans, size)):
@@ -42,6 +45,11 @@ class TrainedFinder:
                 scores.append(found.scores[own])
         inside = np.concatenate(edges).clip(0, frame.size * 2)
         return Found.distinct(inside, np.concatenate(scores))
+
+    def _lit(self, frame: Image.Image) -> Image.Image:
+        """In light that it has not learnt, as at dusk, it would miss a third of the insects."""
+        gain = min(self._dim / max(1, brightness_of(frame)), _MOST_GAIN)
+        return frame.point(lambda level: min(255, round(level * gain))) if gain > 1 else frame
 
     def _in_tile(
         self, frame: Image.Image, level: int, tile: tuple[int, int, int, int], least_score: float

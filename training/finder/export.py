@@ -44,8 +44,10 @@ def trace(network: Network) -> onnx.ModelProto:
     return graph
 
 
-def described(graph: onnx.ModelProto, id_: str, levels: Levels, threshold: float) -> bytes:
-    """The file, with all that is needed to use it."""
+def described(
+    graph: onnx.ModelProto, id_: str, levels: Levels, dim: float, threshold: float
+) -> bytes:
+    """The file, with all that is needed to use it. A darker frame than `dim` is brightened."""
     about = {"format": 1, "id": id_, "levels": levels.model_dump(), "threshold": threshold}
-    onnx.helper.set_model_props(graph, {ABOUT: json.dumps(about)})
+    onnx.helper.set_model_props(graph, {ABOUT: json.dumps(about | {"dim": dim})})
     return bytes(graph.SerializeToString())

@@ -21,6 +21,7 @@ class Frame(NamedTuple):
     group: str
     edges: np.ndarray
     place: PhotoPlace  # Of its original.
+    brightness: float = 0
 
     @property
     def stamp(self) -> str:
@@ -37,10 +38,12 @@ class Frames(NamedTuple):
 def validated_frames(workspace: Workspace) -> Frames:
     """In the order of their ids, which is at random."""
     rows = boxed_frames(validated(workspace))
-    places = Store(workspace.store).locate_originals(rows.index) if len(rows) else []
+    store = Store(workspace.store)
+    places = store.locate_originals(rows.index) if len(rows) else []
     splits: dict[str, list[Frame]] = {split: [] for split in SPLITS}
     for row, place in zip(rows.itertuples(), places, strict=True):
-        splits[row.split].append(Frame(row.Index, row.group, as_edges(row.boxes), place))
+        edges, brightness = as_edges(row.boxes), store.originals.brightness[row.Index]
+        splits[row.split].append(Frame(row.Index, row.group, edges, place, brightness))
     return Frames(splits["train"], splits["val"][:_MOST_SCORED], splits["test"][:_MOST_SCORED])
 
 

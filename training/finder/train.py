@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from pipeline.dataset.model_summary import RECORD
 from pipeline.photos.boxes import UNIDENTIFIED, sizes
 from pipeline.progress import log
@@ -18,6 +20,7 @@ from training.finder.record import FILES, FinderRecord, copy_finder
 
 _LEAST_STEPS = 0.2  # Of a first training's, for one that goes on from the current finder.
 _LATER_PACE = 0.5
+_DIMMEST = 0.1  # The share of frames that are too few to teach their light.
 _BOXES_FOR_A_THRESHOLD, _FRAMES_FOR_A_THRESHOLD = 2000, 30
 
 
@@ -84,10 +87,11 @@ def _train(
 
     weights = {name: tensor.contiguous() for name, tensor in network.state_dict().items()}
     save_file(weights, folder / FINDER_WEIGHTS, {"format": "1"})
+    dim = float(np.quantile([frame.brightness for frame in frames.train], _DIMMEST))
     graph, file = export.trace(network), folder / FIELD_FINDER
-    file.write_bytes(export.described(graph, id_, levels, threshold=0))
+    file.write_bytes(export.described(graph, id_, levels, dim, threshold=0))
     threshold = mark(file, _to_choose_a_threshold_on(frames)).best_threshold()
-    file.write_bytes(export.described(graph, id_, levels, threshold))
+    file.write_bytes(export.described(graph, id_, levels, dim, threshold))
     return FinderRecord(
         id=id_,
         classes=[UNIDENTIFIED],

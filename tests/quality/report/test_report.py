@@ -20,6 +20,8 @@ def report(site, days_later=0, **steps):
 def test_the_report_of_a_whole_night_has_every_part(first_night):
     page = first_night.workspace.latest_report.read_text()
     assert re.findall("<h2>(.*?)</h2>", page) == [
+        "What was seen",
+        "The data set and the models",
         "What arrived",
         "Photos by class",
         "The gate passed",

@@ -4,6 +4,7 @@ import json
 import shutil
 
 import pytest
+from distributed import LocalCluster
 
 from pipeline.dataset.decisions import Action, Decision, record
 from pipeline.sightings.individuals import Census
@@ -174,3 +175,30 @@ def test_photos_count_by_burst_and_the_model_names_only_those_without_a_label(tr
     decide(trained, second, Action.RELABEL, "a new moth")
     assert by_day(trained.survey(), "a new moth") == {1: 1}
     assert len(Survey(trained.workspace.sightings).used_files.query("device == 'phone'")) == 4
+
+
+def test_a_dask_cluster_resurveys_as_local_workers_surveyed(trap_night, tmp_path):
+    site = trap_night.copy(tmp_path / "site")
+    before = Census.load(site.workspace).individuals.drop(columns="part").sort_index()
+    assert before.confidence.notna().any()
+
+    options = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None}
+    with LocalCluster(n_workers=1, threads_per_worker=2, processes=False, **options) as cluster:
+        site.set_params(workers={"dask_scheduler": cluster.scheduler_address})
+        site.pestline("resurvey")
+        assert cluster.workers[0].state.executed_count > 2
+
+    after = Census.load(site.workspace).individuals.sort_index()
+    assert (after.part.min(), after.drop(columns="part").equals(before)) == (2, True)
+    assert site.command("git", "status", "--short").stdout == ""
+
+
+def test_a_night_whose_gate_fails_still_counts_and_alerts(outbreak):
+    outbreak.set_params(dataset={"below_minimum": "fail"})
+    upload(outbreak, {"07 2200": [8, 9]})
+
+    said = outbreak.pestline("run", fails=True).stderr
+
+    assert said.splitlines()[-1].startswith("Error: The gate failed")
+    assert by_day(outbreak.counts())[7] == 2
+    assert "Over its threshold" in outbreak.workspace.latest_report.read_text()
