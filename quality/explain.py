@@ -19,7 +19,7 @@ from pipeline.errors import PestlineError
 from pipeline.formats.prose import count_of, label_counts
 from pipeline.photos.boxes import Box
 from pipeline.sightings.individuals import Census
-from pipeline.sightings.tables import CURATOR, SOURCE
+from pipeline.sightings.tables import CURATOR, SOURCE, looked_up
 from pipeline.store.index import Store
 from pipeline.workspace.paths import Workspace
 
@@ -115,7 +115,7 @@ def _sightings(census: Census, row: Any) -> Iterator[tuple[str, str]]:
             yield "surveyed", "not yet"
         return
     file, [rows] = census.survey.used_files.loc[row.id], census.sightings([row.id])
-    rows = rows.join(census.individuals[["first", "likeliest"]], on="track")
+    rows = looked_up(rows, census.individuals[["first", "likeliest"]], "track")
     if file.is_frame:
         new = rows.track[rows["first"] == row.id].nunique()
         found = f"{count_of(len(rows), 'sighting')}, {new:,} of them new"

@@ -22,6 +22,7 @@ from pipeline.workspace.paths import Workspace
 
 _LICENCE = "Synthetic pictures drawn by pestline; no real insects"
 _FINDER_STEPS = 120  # Drawn insects on a plain card are quickly learnt.
+_THRESHOLD = 2  # So low that the demo shows an alert.
 _BOXED_FRAMES, _FRAMES = 8, 10
 
 
@@ -44,6 +45,8 @@ def prepare_demo(folder: Path) -> Workspace:
     create_workspace(folder, sources, remote=None)
     params = re.sub(rb"steps: \d+", b"steps: %d" % _FINDER_STEPS, workspace.params.read_bytes())
     workspace.write(workspace.params, params)
+    moth = [list(SPECIES)[2], _THRESHOLD, "Your own advice would stand here."]
+    workspace.write(workspace.taxonomy, write_table(["class", "threshold", "advice"], [moth]))
     return workspace
 
 

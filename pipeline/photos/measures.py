@@ -27,7 +27,8 @@ def measure(small: Image.Image) -> dict[str, Any]:
 
 def brightness_of(image: Image.Image) -> int:
     """As `measure` gives it, but of a photo of any size, from a sample of its pixels."""
-    return int(np.median(image.resize((64, 64), Image.Resampling.NEAREST).convert("L")))
+    sample = image.resize((64, 64), Image.Resampling.NEAREST).convert("L")
+    return int(np.median(np.asarray(sample)))
 
 
 def _sharpness(grey: np.ndarray) -> float:

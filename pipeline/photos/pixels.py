@@ -50,7 +50,7 @@ def encode_whole(image: Image.Image) -> bytes:
 def encode_small(image: Image.Image) -> bytes:
     """An insect's picture, for people to judge its label by."""
     return simplejpeg.encode_jpeg(
-        np.asarray(preview(image)), _SMALL_QUALITY, colorsubsampling="444"
+        np.asarray(preview(image)), _SMALL_QUALITY, colorsubsampling="420"
     )
 
 

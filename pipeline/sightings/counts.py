@@ -26,8 +26,7 @@ def count(census: Census, files: pd.DataFrame) -> pd.DataFrame:
         count=("unsure", "size"), unsure=("unsure", "sum")
     )
     looked = files.loc[files.is_frame, _WHERE].drop_duplicates()
-    looked = looked.merge(counts[_WHERE].drop_duplicates(), how="left", indicator="side")
-    zeros = looked.loc[looked.side == "left_only", _WHERE]
+    zeros = looked[~looked.set_index(_WHERE).index.isin(counts.set_index(_WHERE).index)]
     counts = pd.concat([counts, zeros.assign(label=UNIDENTIFIED, count=0, unsure=0)])
     return counts.sort_values([*_WHERE, "label"], ignore_index=True)
 

@@ -11,7 +11,7 @@ import pandas as pd
 from pipeline.dataset.decisions import Decision, read_decisions, settle
 from pipeline.dataset.taxonomy import Taxonomy
 from pipeline.photos.boxes import UNIDENTIFIED
-from pipeline.sightings.tables import CURATOR, EDGES, FILE, NAME, Survey
+from pipeline.sightings.tables import CURATOR, EDGES, FILE, NAME, Survey, looked_up
 from pipeline.workspace.paths import Workspace
 
 
@@ -21,7 +21,7 @@ class Census:
         self.taxonomy = taxonomy
         settled = settle(decisions, {}, lambda _: ())
         tracks = survey.tracks[survey.tracks.is_counted & ~survey.tracks.is_void]
-        tracks = tracks.join(survey.files[["device", "date", "is_frame"]], on="first")
+        tracks = looked_up(tracks, survey.files[["device", "date", "is_frame"]], "first")
         decided = tracks.crop.map(pd.Series(settled.labels, dtype="str")).astype("str")
         labels, is_decided = decided.fillna(tracks.label), decided.notna()
         tracks = tracks.assign(
@@ -44,4 +44,5 @@ class Census:
     def sightings(self, photos: Collection[str]) -> Iterator[pd.DataFrame]:
         """Those of individuals, some at a time, each with its track's `crop` and name."""
         for rows in self.survey.sightings(photos, ["photo", *FILE, *EDGES, "score", "track"]):
-            yield rows.join(self.individuals[["crop", *NAME]], on="track", how="inner")
+            rows = rows[rows.track.isin(self.individuals.index)]
+            yield looked_up(rows, self.individuals[["crop", *NAME]], "track")

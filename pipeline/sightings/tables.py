@@ -85,6 +85,11 @@ class Part(NamedTuple):
     files: pd.DataFrame
 
 
+def looked_up(rows: pd.DataFrame, table: pd.DataFrame, by: str) -> pd.DataFrame:
+    """`rows.join(table, on=by)`, which in pandas 3.0 fails if both are empty."""
+    return rows.assign(**table.reindex(rows[by]).set_axis(rows.index))
+
+
 def given_names(labels: pd.Series, by: pd.Series) -> pd.DataFrame:
     """The `NAME` of tracks that people have labelled."""
     return pd.DataFrame({"label": labels, "sure": True, "unknown": False, "labelled_by": by})

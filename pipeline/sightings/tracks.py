@@ -91,8 +91,8 @@ class _Tracker:
         # So a card's catch is still known in the morning, after hours of dark frames.
         self._known["wear"] += len(now) / max(len(now), len(self._known))
         new, old = _columns(self._match(now) if len(self._known) else {})
-        arrivals = np.setdiff1d(np.arange(len(now)), new)
         now["track"][new] = self._known["track"][old]
+        arrivals = np.setdiff1d(np.arange(len(now)), new[_hold_together(now[new])])
         now["track"][arrivals] = self._tracks + np.arange(len(arrivals))
         self._tracks += len(arrivals)
         unseen = np.delete(self._known, old)
@@ -160,6 +160,15 @@ class _Tracker:
 def _staying(now: np.ndarray, known: np.ndarray) -> dict[int, int]:
     pairs = _pairs(now, known, _SAME_PLACE)
     return pairs.best((pairs.growth < _SAME_SIZE) & (pairs.likeness > _ALIKE), {})
+
+
+def _hold_together(parts: np.ndarray) -> np.ndarray:
+    """Whether each is still beside the largest box of its track. If not, it was never a part."""
+    by_size = np.argsort(-parts["size"], kind="stable")
+    tracks, firsts = np.unique(parts["track"][by_size], return_index=True)
+    largest = by_size[firsts][tracks.searchsorted(parts["track"])]
+    apart = np.linalg.norm(parts["centre"] - parts["centre"][largest], axis=1)
+    return apart <= parts["size"] + parts["size"][largest]
 
 
 def _pairs(now: np.ndarray, known: np.ndarray, reach: float) -> _Pairs:

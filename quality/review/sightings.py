@@ -3,7 +3,7 @@
 import pandas as pd
 
 from pipeline.photos.boxes import Box
-from pipeline.sightings.tables import EDGES
+from pipeline.sightings.tables import EDGES, looked_up
 from quality.review.curated import Curated
 
 SIGHTING = "sighting"  # The status of such a tile.
@@ -21,7 +21,7 @@ def sighting_tiles(curated: Curated) -> pd.DataFrame:
     rows = rows.sort_values(["date", "confidence"], ascending=[False, True], kind="stable")
     turn = rows.groupby(["device", "label"]).cumcount()
     rows = rows.iloc[turn.argsort(kind="stable")].rename_axis(None)
-    rows = rows.join(curated.photos[["source", "key"]], on="photo", how="inner")
+    rows = looked_up(rows, curated.photos[["source", "key"]], "photo").dropna(subset="key")
     places = pd.Series([Box(*box).place for box in rows[EDGES].to_numpy()], rows.index, "str")
     doubt = rows.unknown.map({True: "unknown, ", False: ""}).astype("str")
     return rows[["source", "device", "track", "confidence", "unknown"]].assign(

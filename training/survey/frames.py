@@ -20,6 +20,7 @@ from pipeline.sightings.tables import (
     Part,
     Survey,
     given_names,
+    looked_up,
 )
 from pipeline.sightings.windows import before_new, windows
 from pipeline.store.index import Store
@@ -59,14 +60,14 @@ class FrameSurvey:
                 for own in tracked
             ]
             rows, best = (pd.concat(tables) for tables in zip(*revised, strict=True))
-            named = self._named(best.join(new.found_by, on="photo"), crops)
+            named = self._named(looked_up(best, new[["found_by"]], "photo"), crops)
         kept = rows.drop(named.index)
         kept["picture"] = pd.Series(survey.pictures(kept.index[kept.crop.notna()]), dtype="object")
         tracks = pd.concat([kept, named.join(rows[["is_counted", "first"]])])
         known = survey.tracks[~(survey.tracks.is_void | survey.tracks.index.isin(tracks.index))]
         names = pd.concat([tracks[NAME], known[NAME]])
         seen = pd.concat(own.loc[own.role == Role.NEW, STORED] for own in tracked)
-        seen = seen.join(new[FILE], on="photo").join(names, on="track")
+        seen = looked_up(looked_up(seen, new[FILE], "photo"), names, "track")
         return Part(seen, tracks.reset_index(names="track"), new.reset_index())
 
     def _sighted(

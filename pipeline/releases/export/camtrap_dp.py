@@ -76,7 +76,7 @@ def _placed(
         if not device.position:
             faults["no latitude and longitude in devices.csv"].append(str(name))
         if not zone:
-            faults["no timezone in devices.csv, nor `network.timezone`"].append(str(name))
+            faults["no timezone in devices.csv or `network.timezone`"].append(str(name))
         if not (device.position and zone):
             continue
         local = own.taken.dt.floor("s").dt.tz_localize(zone, ambiguous="NaT", nonexistent="NaT")
@@ -84,7 +84,7 @@ def _placed(
         stamps = local.dropna().map(pd.Timestamp.isoformat).astype("str")
         placed.append(own.assign(utc=local.dt.tz_convert(UTC), timestamp=stamps)[local.notna()])
     left_out = [
-        f"Left out, with {fault}: {', '.join(and_more(own[:_TO_NAME], len(own)))}."
+        f"Devices with {fault} are left out: {', '.join(and_more(own[:_TO_NAME], len(own)))}."
         for fault, own in faults.items()
     ]
     if untimed := int((~is_timed).sum()):

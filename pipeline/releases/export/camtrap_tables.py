@@ -75,6 +75,8 @@ def observations(census: Census, files: pd.DataFrame) -> Iterator[pd.DataFrame]:
     """Each sighting, then each individual as an event. Only events may be added up."""
     spans, with_insects = [], set()
     for rows in census.sightings(files.index):
+        if rows.empty:
+            continue
         rows = rows.join(files[["utc", "timestamp", "width", "height"]], on="photo")
         with_insects.update(rows.photo.unique())
         spans.append(_ends(rows))

@@ -23,14 +23,14 @@ def export(site, **options):
 def test_it_says_all_that_it_lacks_and_invents_nothing(outbreak):
     said = export(outbreak, fails=True).stderr
     assert all(f"`network.{name}`" in said for name in NETWORK)
-    assert "no latitude and longitude in devices.csv: trap2" in said
+    assert "no latitude and longitude in devices.csv are left out: trap2" in said
     assert not (outbreak.root / "out").exists()
 
     outbreak.set_params(network=NETWORK)
     said = export(outbreak).stdout
 
     assert "Wrote 1 device, 5 files, 7 individuals" in said
-    assert "no latitude and longitude in devices.csv: trap2" in said
+    assert "no latitude and longitude in devices.csv are left out: trap2" in said
     assert f"only in observationTags: {BEETLE}" in said
     rows = pd.read_csv(outbreak.root / "out/observations.csv")
     assert rows.scientificName.isna().all()

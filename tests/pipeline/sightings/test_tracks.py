@@ -66,6 +66,18 @@ def test_another_card_has_other_insects(seed, count):
     assert individuals(frames) == 2 * count
 
 
+def test_two_parts_are_one_insect_until_one_of_them_walks_away():
+    card = Card(0, 11)
+    whole = card.seen(range(10), 0, sway=0)
+    card.centres[10], card.looks[0] = card.centres[0] + 12, card.looks[0, ::-1]
+    frames = [whole, card.seen(range(11), 5, sway=0)]
+    assert individuals(frames) == 10
+    for step in range(2, 5):
+        card.centres[10] += (20, 0)
+        frames.append(card.seen(range(11), 5 * step, sway=0))
+    assert individuals(frames) == 11
+
+
 def test_a_catch_outlasts_a_night_of_dark_frames_with_a_few_specks():
     card = Card(0, 60)
     dark = [Card(n, 2).seen(range(2), n * 300) for n in range(1, 200)]

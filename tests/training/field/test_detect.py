@@ -70,6 +70,13 @@ def test_tiles_find_what_the_whole_frame_does(trap_night, monkeypatch):
     assert len(overlapping(tiled.edges, whole.edges, 0.95)) == len(whole.scores)
 
 
+def test_a_frame_at_dusk_shows_the_insects_that_it_does_by_day(trap_night):
+    finder = trained.TrainedFinder(trap_night.workspace.finder / FIELD_FINDER)
+    day = Image.open(io.BytesIO(trap_frame(60)[0]))
+    lit, dim = (finder.find(day.point(lambda v, by=by: v * by), 0.1) for by in (0.9, 0.45))
+    assert dim.scores[:5] == pytest.approx(lit.scores[:5], abs=0.03)
+
+
 @pytest.mark.parametrize("size", [(1, 1), (3000, 2), (17, 33), (640, 480)])
 def test_a_frame_of_any_shape_with_nothing_on_it_has_no_insects(trap_night, size):
     frame = Image.new("RGB", size, (235, 205, 55))
