@@ -1,7 +1,8 @@
-"""A night's survey after three years of such nights, beside the same night in a new workspace."""
+"""A night's survey after three years of such nights, beside the same night after three."""
 
 import hashlib
 import random
+import shutil
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -18,7 +19,7 @@ from pipeline.store.index import INDEX
 from pipeline.workspace.paths import Workspace
 from testbed import scenes
 
-_FRAMES, _NIGHTS = 500, 3 * 365
+_FRAMES, _FEW_NIGHTS, _NIGHTS = 500, 3, 3 * 365
 _TIMES = ["taken", "seen", "arrival", "date"]
 _IDS = ["id", "photo", "first", "crop", "track", "key", "group"]
 
@@ -36,19 +37,23 @@ def run(data: Path, scratch: Path) -> Iterator[Figure]:
             as_jpeg(scenes.frame(card, number))
         )
     measure(trap.root, "pestline", "run", "--until", "assemble")
-    first = measure(trap.root, "pestline", "stage", "survey")
-    _move_into_the_past(trap)
-    later = measure(trap.root, "pestline", "stage", "survey")
-    counts = measure(trap.root, "pestline", "counts")
+    measure(trap.root, "pestline", "stage", "survey")
+    costs = []
+    for nights in (_FEW_NIGHTS, _NIGHTS):
+        old = Workspace(shutil.copytree(trap.root, scratch / str(nights)))
+        _move_into_the_past(old, nights)
+        costs.append(measure(old.root, "pestline", "stage", "survey"))
     yield Figure(
         f"The stage on {_FRAMES} small frames, after {_NIGHTS:,} such nights",
-        f"{later}: {later.seconds - first.seconds:.1f} s more",
-        f"On the first night: {first}",
+        f"{costs[1]}: {costs[1].seconds - costs[0].seconds:.1f} s more",
+        f"After {_FEW_NIGHTS} nights: {costs[0]}",
     )
-    yield Figure("`pestline counts` on all those nights", str(counts))
+    yield Figure(
+        "`pestline counts` on all those nights", str(measure(old.root, "pestline", "counts"))
+    )
 
 
-def _move_into_the_past(trap: Workspace) -> None:
+def _move_into_the_past(trap: Workspace, nights: int) -> None:
     """Copies of the night's rows become the earlier nights, and the night itself is due again.
 
     Only the last three get sightings, as all would take gigabytes. No night reads the others.
@@ -63,10 +68,10 @@ def _move_into_the_past(trap: Workspace) -> None:
         read_manifest(trap.manifest),
     )
     index, manifests = index.assign(fingerprint=None), [manifest]
-    for night in range(1, _NIGHTS + 1):
-        ago = _NIGHTS + 1 - night
+    for night in range(1, nights + 1):
+        ago = nights + 1 - night
         for kind, rows in tables.items():
-            own = rows[:0] if kind == "sightings" and ago > 3 else rows
+            own = rows[:0] if kind == "sightings" and ago > _FEW_NIGHTS else rows
             path = trap.sightings / f"{night:06d}-{kind}.parquet"
             path.write_bytes(parquet.to_bytes(_earlier(own, ago), schemas[kind]))
         path = trap.store / f"000000-{night}.parquet"

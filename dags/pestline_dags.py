@@ -146,9 +146,9 @@ def options() -> dict[str, Any]:
     }
 
 
-def survey_after(task: BaseOperator) -> BaseOperator:
+def survey_after(task: BaseOperator, name: str) -> BaseOperator:
     """It runs whatever became of `task`, since no other fault may hide an outbreak."""
-    survey = Step(task_id="survey", trigger_rule="all_done")
+    survey = Step(task_id=name, trigger_rule="all_done")
     chain(task, survey, SendAlerts(task_id="alert"))
     return survey
 
@@ -172,7 +172,11 @@ with DAG("pestline_nightly", schedule=nights, **options()) as nightly:
         finish(),
     )
     # The release waits for the survey, so as to hold its sightings, but does not need it.
-    chain(survey_after(gate), EmptyOperator(task_id="surveyed", trigger_rule="all_done"), release)
+    chain(
+        survey_after(gate, "survey"),
+        EmptyOperator(task_id="surveyed", trigger_rule="all_done"),
+        release,
+    )
 
 with DAG("pestline_retrain", schedule=[DATA_RELEASE], **options()) as retrain:
     approval: list[BaseOperator] = []
@@ -197,4 +201,4 @@ with DAG("pestline_retrain", schedule=[DATA_RELEASE], **options()) as retrain:
     )
     # Only the very first night leaves files to survey, as it has no model before its retraining.
     record = Step(task_id="record-survey", trigger_rule="none_failed")
-    chain([last, survey_after(last)], record, finish())
+    chain([last, survey_after(last, "first-survey")], record, finish())

@@ -16,10 +16,11 @@ from pipeline.dataset.frames import boxes_in
 from pipeline.dataset.links import read_links
 from pipeline.dataset.manifest import Status, one_row_a_photo, read_manifest
 from pipeline.errors import PestlineError
+from pipeline.formats.columns import looked_up
 from pipeline.formats.prose import count_of, label_counts
 from pipeline.photos.boxes import Box
 from pipeline.sightings.individuals import Census
-from pipeline.sightings.tables import CURATOR, SOURCE, looked_up
+from pipeline.sightings.tables import CURATOR, SOURCE
 from pipeline.store.index import Store
 from pipeline.workspace.paths import Workspace
 

@@ -31,6 +31,7 @@ STEPS = [
     *(SURVEY, "record-survey"),
 ]
 _REVIEW = "review"  # The last step of every run that is not killed.
+_FIRST_SURVEY = "first-survey"
 _WAIT_SECONDS = 600  # Then Airflow frees the task's slot, and tries again later.
 _RELEASES: dict[str, Callable[[Workspace], Release | None]] = {
     "release-data": release.release_data,
@@ -87,8 +88,10 @@ def scheduled_step(workspace: Workspace, name: str, owner: str, data: str | None
                 if not release.pin(workspace, find_release(workspace, data)):
                     log.info("A newer data set has passed the gate, so %s is passed over.", data)
                     return None
-        if name == SURVEY and not (_has_manifest(workspace) and _has_its_models(workspace)):
-            return None
+        if name in (SURVEY, _FIRST_SURVEY):
+            if not (_has_manifest(workspace) and _is_turn_of(name, workspace)):
+                return None
+            name = SURVEY
         run = _take_step(workspace, name, runner)
         return to_retrain_on(workspace, run) if name == "release-data" else f"{name}: done"
 
@@ -136,8 +139,10 @@ def _has_manifest(workspace: Workspace) -> bool:
     return assembled is not None and not assembled.error
 
 
-def _has_its_models(workspace: Workspace) -> bool:
-    """The first data set is surveyed after the training that follows it, as none exist before."""
+def _is_turn_of(survey: str, workspace: Workspace) -> bool:
+    """Airflow surveys before it retrains, but the first time after, as there is no model before."""
+    if survey == _FIRST_SURVEY:
+        return not workspace.survey_state.exists()
     gate = GateResult.load(workspace)
     return bool(latest(workspace, "data")) or not (gate and gate.passed)
 

@@ -7,6 +7,7 @@ from datetime import date
 import pandas as pd
 
 from pipeline.errors import PestlineError
+from pipeline.formats.columns import among
 from pipeline.formats.prose import and_more, shown
 from pipeline.photos.boxes import UNIDENTIFIED
 from pipeline.sightings.individuals import Census
@@ -20,7 +21,7 @@ def count(census: Census, files: pd.DataFrame) -> pd.DataFrame:
 
     A date whose frames show no new insect has a zero, and one without frames has no row.
     """
-    own = census.individuals[census.individuals["first"].isin(files.index)]
+    own = census.individuals[among(census.individuals["first"], files.index)]
     own = own.assign(unsure=~own.sure & (own.label != UNIDENTIFIED))
     counts = own.groupby([*_WHERE, "label"], dropna=False, as_index=False).agg(
         count=("unsure", "size"), unsure=("unsure", "sum")

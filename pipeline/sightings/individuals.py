@@ -10,8 +10,9 @@ import pandas as pd
 
 from pipeline.dataset.decisions import Decision, read_decisions, settle
 from pipeline.dataset.taxonomy import Taxonomy
+from pipeline.formats.columns import looked_up
 from pipeline.photos.boxes import UNIDENTIFIED
-from pipeline.sightings.tables import CURATOR, EDGES, FILE, NAME, Survey, looked_up
+from pipeline.sightings.tables import CURATOR, EDGES, FILE, NAME, Survey
 from pipeline.workspace.paths import Workspace
 
 
@@ -44,5 +45,5 @@ class Census:
     def sightings(self, photos: Collection[str]) -> Iterator[pd.DataFrame]:
         """Those of individuals, some at a time, each with its track's `crop` and name."""
         for rows in self.survey.sightings(photos, ["photo", *FILE, *EDGES, "score", "track"]):
-            rows = rows[rows.track.isin(self.individuals.index)]
+            rows = rows[self.individuals.index.get_indexer(rows.track) >= 0]
             yield looked_up(rows, self.individuals[["crop", *NAME]], "track")

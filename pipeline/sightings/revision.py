@@ -14,6 +14,7 @@ from enum import StrEnum
 import numpy as np
 import pandas as pd
 
+from pipeline.formats.columns import among
 from pipeline.photos.boxes import Box, crop_id
 from pipeline.photos.looks import SIDE
 from pipeline.sightings.tables import CURATOR, EDGES, SOURCE
@@ -21,6 +22,7 @@ from pipeline.sightings.tracks import Seen, follow
 
 # A finder's threshold is set for one frame. In many, any speck passes it at some time.
 _LEAST_SHARE = 0.45
+_SAME_SCENE = 0.25  # The share of a frame's insects.
 TRIES = 3  # The pictures of a track that the model may be shown.
 
 
@@ -56,8 +58,8 @@ def crop_ids(boxes: pd.DataFrame) -> pd.Series:
 def revise(
     boxes: pd.DataFrame,
     known: pd.DataFrame,
-    replaced: Collection[str],
-    due: Collection[str],
+    replaced: pd.Index,
+    due: pd.Index,
     decided: Collection[str],
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The rows to add to the `known` tracks, and the best boxes of those that need a name.
@@ -69,7 +71,7 @@ def revise(
     clear = own[~own.is_faint]
     first = pd.concat([clear, own]).drop_duplicates("track").set_index("track")
     old = known.reindex(first.index)
-    is_replaced = old["first"].isin(replaced)
+    is_replaced = among(old["first"], replaced)
     stands = old.is_void.eq(False) & ~is_replaced
     frames = own.drop_duplicates("photo").set_index("photo").frame
     is_earlier = first.frame < frames.reindex(old["first"]).to_numpy()
@@ -86,7 +88,7 @@ def revise(
     )
     is_guess = ~(old.labelled_by.isin([SOURCE, CURATOR]) | old.crop.isin(decided))
     is_outranked = is_guess & (top.label.notna() | top.is_decided.eq(True))
-    needs_name = is_counted & has_crop & (old.crop.isna() | old.photo.isin(due) | is_outranked)
+    needs_name = is_counted & has_crop & (old.crop.isna() | among(old.photo, due) | is_outranked)
 
     keeps_first = stands & ~is_earlier
     rows = old.assign(is_counted=is_counted, first=old["first"].where(keeps_first, first.photo))
@@ -101,10 +103,30 @@ def _best(boxes: pd.DataFrame) -> pd.DataFrame:
 
 
 def _is_steady(boxes: pd.DataFrame, tracks: pd.Index) -> pd.Series:
-    """By track: clear in enough of the frames from its first to its last, less any dark ones."""
-    found = np.bincount(boxes.frame)
+    """By track: clear in enough of the frames from its first to its last.
+
+    Those that are dark do not count, nor those of another card or camera.
+    """
+    found, scenes = np.bincount(boxes.frame), _scenes(boxes)
     own = boxes[boxes.track.isin(tracks)]
     spans = own.groupby("track").frame.agg(["min", "max"])
-    lit = [(2 * found[a : b + 1] >= found[a]).sum() for a, b in spans.to_numpy().tolist()]
+    chances = [
+        ((2 * found[a : b + 1] >= found[a]) & (scenes[a : b + 1] == scenes[a])).sum()
+        for a, b in spans.to_numpy().tolist()
+    ]
     clear = own[~own.is_faint].groupby("track").frame.nunique().reindex(spans.index)
-    return (clear >= _LEAST_SHARE * np.array(lit)).reindex(boxes.track.unique(), fill_value=False)
+    is_steady = clear >= _LEAST_SHARE * np.array(chances)
+    return is_steady.reindex(boxes.track.unique(), fill_value=False)
+
+
+def _scenes(boxes: pd.DataFrame) -> np.ndarray:
+    """For each frame, the first of those that it is joined to by many of the same insects."""
+    seen = boxes[["track", "frame"]].drop_duplicates()
+    seen["before"] = seen.groupby("track").frame.shift()
+    shared = seen.value_counts(["frame", "before"]).reset_index().drop_duplicates("frame")
+    found = np.bincount(seen.frame)
+    scenes = np.arange(len(found))
+    for frame, before, count in shared.sort_values("frame").astype(int).to_numpy().tolist():
+        if count >= _SAME_SCENE * found[frame]:
+            scenes[frame] = scenes[before]
+    return scenes

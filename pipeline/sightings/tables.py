@@ -85,11 +85,6 @@ class Part(NamedTuple):
     files: pd.DataFrame
 
 
-def looked_up(rows: pd.DataFrame, table: pd.DataFrame, by: str) -> pd.DataFrame:
-    """`rows.join(table, on=by)`, which in pandas 3.0 fails if both are empty."""
-    return rows.assign(**table.reindex(rows[by]).set_axis(rows.index))
-
-
 def given_names(labels: pd.Series, by: pd.Series) -> pd.DataFrame:
     """The `NAME` of tracks that people have labelled."""
     return pd.DataFrame({"label": labels, "sure": True, "unknown": False, "labelled_by": by})
@@ -98,8 +93,10 @@ def given_names(labels: pd.Series, by: pd.Series) -> pd.DataFrame:
 class Survey:
     """The tables as they are when first read. Safe to use while a night adds to them."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, earlier: Self | None = None) -> None:
+        """What an `earlier` one has read is not read again."""
         self._folder = folder
+        self._read: dict[Path, pa.Table] = earlier._read if earlier else {}
         self.parts = sorted(int(path.name[:6]) for path in folder.glob("*-files.parquet"))
 
     @classmethod
@@ -147,11 +144,14 @@ class Survey:
             rows = getattr(part, name).reindex(columns=schema.names)
             rows = rows.astype({column: object for column in rows if rows[column].isna().all()})
             output.write(self._path(number, name).name, parquet.to_bytes(rows, schema))
-        return Survey(self._folder)
+        return Survey(self._folder, self)
 
     def _latest(self, name: str, key: str, columns: list[str]) -> pd.DataFrame:
         schema = _SCHEMAS[name]
-        parts = [parquet.read_arrow(self._path(n, name), schema, columns) for n in self.parts]
+        paths = [self._path(number, name) for number in self.parts]
+        for path in set(paths) - self._read.keys():
+            self._read[path] = parquet.read_arrow(path, schema, columns)
+        parts = [self._read[path] for path in paths]
         rows = pa.concat_tables([schema.empty_table().select(columns), *parts])
         numbers = pd.Index(self.parts, dtype="int64").repeat([len(part) for part in parts])
         table = rows.combine_chunks().to_pandas().assign(part=numbers)

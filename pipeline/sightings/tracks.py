@@ -1,4 +1,4 @@
-"""Follows insects through the frames of one view, so that each is counted once."""
+"""Follows insects through the frames of one device, so that each is counted once."""
 
 from collections.abc import Iterable
 from itertools import chain
@@ -104,7 +104,12 @@ class _Tracker:
         matches = stayed = self._aligned(now)
         pairs = _pairs(now, self._known, _NEARBY)
         known = self._known[["age", "is_faint", "seconds"]][pairs.old]
-        same_size, is_fresh = pairs.growth < _SAME_SIZE, known["age"] <= _FRESH
+        # Other cameras' frames may lie between, if nothing tells the devices apart.
+        cameras = (
+            np.bincount(self._known["age"][list(stayed.values())], minlength=2)[1:].argmax() + 1
+        )
+        is_fresh = np.isin(known["age"], cameras * np.arange(1, _FRESH + 1))
+        same_size = pairs.growth < _SAME_SIZE
         # On another card, an insect in an old one's place is chance.
         on_same_card = is_fresh & self._is_steady(stayed, now)
         matches = pairs.best(on_same_card & (pairs.distance < _SAME_PLACE), matches)

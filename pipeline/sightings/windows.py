@@ -10,7 +10,6 @@ import pandas as pd
 
 from pipeline.sightings.due import in_sequence, moments
 
-_VIEW = ["device", "width", "height"]
 _DAY = np.timedelta64(26, "h")
 _FEWEST, _MOST = 5, 2000  # Stored frames on either side. The fewest must show an insect.
 
@@ -18,14 +17,14 @@ _FEWEST, _MOST = 5, 2000  # Stored frames on either side. The fewest must show a
 def windows(
     new: pd.DataFrame, replaced: pd.DataFrame, stored: pd.DataFrame
 ) -> Iterator[pd.DataFrame]:
-    """For each view that changes, its frames in order, each with `is_new`.
+    """For each device whose frames change, its frames in order, each with `is_new`.
 
     `replaced` are the earlier rows of frames that are surveyed again or no longer used.
     """
-    by_view = stored.groupby(_VIEW).indices
+    by_device = stored.groupby("device").indices
     changes = pd.concat([new.assign(is_new=True), replaced.assign(is_new=False)])
-    for view, own in changes.groupby(_VIEW):
-        around = _around(stored.iloc[by_view.get(view, [])], moments(own).to_numpy())
+    for device, own in changes.groupby("device"):
+        around = _around(stored.iloc[by_device.get(device, [])], moments(own).to_numpy())
         yield in_sequence(pd.concat([own[own.is_new], around.assign(is_new=False)]))
 
 

@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from pipeline.formats.columns import among
 from pipeline.sources.archives import ArchiveError, MemberError, members
 from pipeline.sources.entries import ChangedError, Entry, Location, UnavailableError
 from pipeline.sources.layout import archive_of
@@ -33,7 +34,7 @@ def originals(
 def is_at_hand(store: Store, ids: pd.Index) -> np.ndarray:
     """Whether the store has each at full size, or a source listed it when last asked."""
     listed = store.latest.id[store.latest.kind == Kind.PHOTO]
-    return ids.isin(listed) | ids.isin(store.originals.index)
+    return among(ids, listed) | among(ids, store.originals.index)
 
 
 def fetch_originals(

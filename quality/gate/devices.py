@@ -3,6 +3,7 @@
 import pandas as pd
 
 from pipeline.dataset.manifest import has_flag, quality_flags
+from pipeline.formats.columns import among
 
 _RETIRED_AFTER = pd.Timedelta(days=90)
 
@@ -14,7 +15,7 @@ def device_health(manifest: pd.DataFrame, index: pd.DataFrame) -> pd.DataFrame:
     counts as taken down. `index` is the store's, which knows when each file came.
     """
     rows = manifest[manifest.device.notna() & manifest.group.notna() & manifest.crop_of.isna()]
-    seen = index[index.key.isin(rows.key)].groupby(["source", "key", "id"]).seen.min()
+    seen = index[among(index.key, rows.key)].groupby(["source", "key", "id"]).seen.min()
     rows = rows.join(seen, on=["source", "key", "id"])
     wrong_clock = has_flag(rows, "wrong_clock")
     rows = rows.assign(

@@ -49,7 +49,7 @@ class WhatWasSeen:
     catches: list[Catch]  # Those with alerts first, then the latest and largest.
     more_devices: int
     without_device: list[tuple[str, int]]  # Labels and counts, in the last week that has any.
-    csv: bytes  # The last year's counts.
+    csv: bytes  # Each device's latest year.
 
 
 def what_was_seen(
@@ -79,7 +79,7 @@ def what_was_seen(
         ],
         more_devices=len(order[_DEVICES:]),
         without_device=list(loose.sort_values(ascending=False, kind="stable").items()),
-        csv=counts_csv(count(census, files[files.date > files.date.max() - _YEAR]), devices),
+        csv=counts_csv(count(census, files[files.date > latest - _YEAR]), devices),
     )
 
 
@@ -97,7 +97,8 @@ class _Evidence:
     def of(self, device: str, label: str) -> list[str]:
         own = self._shown[(self._shown.device == device) & (self._shown.label == label)]
         photos = [StoredPhoto.whole(self._crops[one]) for one in own.index[own.is_frame]]
-        photos += [place.load() for place in self._store.locate(own.photo[~own.is_frame])]
+        if not own.is_frame.all():  # The store's index takes a while to read.
+            photos += [place.load() for place in self._store.locate(own.photo[~own.is_frame])]
         return [thumbnail(photo, _PICTURE_SIDE) for photo in photos]
 
 

@@ -22,6 +22,7 @@ from pipeline.dataset.decisions import (
 from pipeline.dataset.manifest import Status, one_row_a_photo, read_manifest
 from pipeline.dataset.taxonomy import Taxonomy, class_key, is_label, tidy
 from pipeline.errors import PestlineError
+from pipeline.formats.columns import among
 from pipeline.photos.boxes import Box
 from pipeline.sightings.individuals import Census
 from pipeline.sightings.tables import EDGES, Survey
@@ -70,7 +71,7 @@ class Curated:
         if self.survey is None:
             return pd.DataFrame()
         tracks = Census(self.survey, (), self.taxonomy).individuals
-        tracks = tracks[tracks.is_frame & ~tracks.crop.isin(self.photos.index)]
+        tracks = tracks[tracks.is_frame & ~among(tracks.crop, self.photos.index)]
         return tracks.reset_index().drop_duplicates("crop").set_index("crop")
 
     def knows(self, photo: str) -> bool:

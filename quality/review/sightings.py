@@ -2,8 +2,9 @@
 
 import pandas as pd
 
+from pipeline.formats.columns import looked_up
 from pipeline.photos.boxes import Box
-from pipeline.sightings.tables import EDGES, looked_up
+from pipeline.sightings.tables import EDGES
 from quality.review.curated import Curated
 
 SIGHTING = "sighting"  # The status of such a tile.

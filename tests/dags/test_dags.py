@@ -133,6 +133,7 @@ def test_upload_night_asset_retraining_approval_and_promotion(bucket, tmp_path, 
             json.loads((site.workspace.current / "model.json").read_text())["data_release"]
             == "data-v1"
         )
+        assert sum(site.counts().values()) == 29
         assert "approv" not in site.pestline("status").stdout
         assert len(server.runs(RETRAIN)) == 1
         assert server.call("GET", "assets/events")["total_entries"] == 1
@@ -188,6 +189,13 @@ def test_the_copied_dags_run_in_another_airflow_and_mail_each_alert_once(outbrea
     assert "Advice: Scout &lt;b&gt;now&lt;/b&gt;" in sent.get_body().get_content()
     assert outbreak.tags() == ["data-v1"]
     assert outbreak.command("git", "status", "--short", "dvc.lock").stdout == ""
+
+
+def test_the_first_nights_survey_follows_its_retraining_and_no_later_one_does(site):
+    site.upload_insects(BEETLE, range(12))
+    site.pestline("run", "--until", "validate")
+    turns = [steps.scheduled_step(site.workspace, "first-survey", "a run", None) for _ in range(2)]
+    assert (turns, sum(site.counts().values())) == (["survey: done", None], 12)
 
 
 def test_a_release_that_a_newer_one_has_replaced_is_not_trained_on(trained):

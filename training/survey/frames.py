@@ -1,6 +1,6 @@
 """Surveys frames: find their insects, follow these among the stored frames, name the new ones."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,6 +9,7 @@ import pandas as pd
 
 from pipeline.dataset.decisions import Decision, decided_boxes, decided_sightings
 from pipeline.dataset.frames import boxes_in
+from pipeline.formats.columns import among, looked_up
 from pipeline.photos.pixels import encode_small
 from pipeline.sightings.revision import Role, crop_ids, revise, with_tracks
 from pipeline.sightings.tables import (
@@ -20,7 +21,6 @@ from pipeline.sightings.tables import (
     Part,
     Survey,
     given_names,
-    looked_up,
 )
 from pipeline.sightings.windows import before_new, windows
 from pipeline.store.index import Store
@@ -37,21 +37,22 @@ class FrameSurvey:
     store: Store
     surveyor: Surveyor
     decisions: list[Decision]
-    due: Collection[str]  # All the photos that this run surveys.
+    due: pd.Index  # All the photos that this run surveys.
 
     def part(self, survey: Survey, new: pd.DataFrame, leaving: pd.Index, waiting: pd.Index) -> Part:
         """For the `new` frames that can be fetched. Those `waiting` are for a later part."""
-        before = survey.used_files[survey.used_files.is_frame].drop(waiting, errors="ignore")
+        before = survey.used_files
+        before = before[before.is_frame & ~among(before.index, waiting)]
         with self.workspace.scratch() as scratch:
             crops = CropFolder(scratch)
             boxes = self._sighted(new, Role.NEW, crops)
             new = new.loc[list(boxes)].assign(found=[len(own) for own in boxes.values()])
             new["found_by"] = self._finders(new)
-            is_replaced = before.index.isin([*new.index, *leaving])
+            is_replaced = among(before.index, new.index.append(leaving))
             replaced = before[is_replaced]
-            views = list(windows(new, replaced, before[~is_replaced]))
+            around = list(windows(new, replaced, before[~is_replaced]))
             tracked = [
-                with_tracks(own) for own in self._boxes_of(views, boxes, survey, crops) if len(own)
+                with_tracks(own) for own in self._boxes_of(around, boxes, survey, crops) if len(own)
             ]
             if not tracked:
                 return Part(pd.DataFrame(), pd.DataFrame(), new.reset_index())
@@ -64,7 +65,7 @@ class FrameSurvey:
         kept = rows.drop(named.index)
         kept["picture"] = pd.Series(survey.pictures(kept.index[kept.crop.notna()]), dtype="object")
         tracks = pd.concat([kept, named.join(rows[["is_counted", "first"]])])
-        known = survey.tracks[~(survey.tracks.is_void | survey.tracks.index.isin(tracks.index))]
+        known = survey.tracks[~(survey.tracks.is_void | among(survey.tracks.index, tracks.index))]
         names = pd.concat([tracks[NAME], known[NAME]])
         seen = pd.concat(own.loc[own.role == Role.NEW, STORED] for own in tracked)
         seen = looked_up(looked_up(seen, new[FILE], "photo"), names, "track")
@@ -92,25 +93,25 @@ class FrameSurvey:
 
     def _boxes_of(
         self,
-        views: list[pd.DataFrame],
+        around: list[pd.DataFrame],
         new: dict[str, pd.DataFrame],
         survey: Survey,
         crops: CropFolder,
     ) -> Iterator[pd.DataFrame]:
-        """Of each view, in order: stored ones, new ones, and a new finder's baseline."""
-        if not views:
+        """Of each window, in order: stored ones, new ones, and a new finder's baseline."""
+        if not around:
             return
-        last = pd.concat(map(before_new, views))
+        last = pd.concat(map(before_new, around))
         last = last[last.found_by != self.surveyor.finder_id].assign(boxes=None)
         baselines = self._sighted(last, Role.BASELINE, crops)
-        around = [photo for view in views for photo in view.index[~view.is_new]]
-        stored = [rows.assign(role=Role.STORED) for rows in survey.sightings(around, STORED)]
+        old = [photo for window in around for photo in window.index[~window.is_new]]
+        stored = [rows.assign(role=Role.STORED) for rows in survey.sightings(old, STORED)]
         if not (tables := [*stored, *new.values(), *baselines.values()]):
             return
         boxes = pd.concat(tables, ignore_index=True).reindex(columns=COLUMNS)
-        places = pd.concat(view[["taken"]].assign(view=n) for n, view in enumerate(views))
+        places = pd.concat(window[["taken"]].assign(window=n) for n, window in enumerate(around))
         boxes = boxes.join(places.assign(place=range(len(places))), on="photo")
-        yield from (own for _, own in boxes.sort_values("place", kind="stable").groupby("view"))
+        yield from (own for _, own in boxes.sort_values("place", kind="stable").groupby("window"))
 
     @cached_property
     def _decided_crops(self) -> set[str]:

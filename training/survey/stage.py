@@ -1,6 +1,5 @@
 """Survey the frames and photos that are new or have changed, and renew the alerts."""
 
-from collections.abc import Iterator
 from datetime import UTC, datetime
 
 import pandas as pd
@@ -8,6 +7,7 @@ import pandas as pd
 from pipeline.dataset.decisions import read_decisions
 from pipeline.dataset.devices import Devices
 from pipeline.dataset.manifest import read_manifest
+from pipeline.formats.columns import among
 from pipeline.formats.prose import count_of
 from pipeline.params import WorkersParams
 from pipeline.progress import log
@@ -17,7 +17,7 @@ from pipeline.sightings.due import dated, in_sequence, is_due, to_be_counted
 from pipeline.sightings.individuals import Census
 from pipeline.sightings.resurvey import Resurvey
 from pipeline.sightings.state import SurveyState
-from pipeline.sightings.tables import Part, Survey
+from pipeline.sightings.tables import Survey
 from pipeline.store.catalogue import read_catalogue
 from pipeline.store.index import Store
 from pipeline.store.originals import is_at_hand
@@ -35,18 +35,26 @@ def run(workspace: Workspace) -> None:
     output, survey = OutputWriter(workspace, workspace.sightings), Survey(workspace.sightings)
     sources = read_catalogue(workspace.store).sources
     libraries = [name for name, source in sources.items() if source.kind == "ip102"]
-    wanted = to_be_counted(read_manifest(workspace.manifest), libraries)
-    due, leaving = _changes(workspace, wanted, survey.used_files)
+    manifest = read_manifest(workspace.manifest)
+    wanted = to_be_counted(manifest, libraries)
+    # A retraining may have put an earlier manifest back, which says nothing of later files.
+    surveyed = survey.used_files[among(survey.used_files.index, manifest.id)]
+    due, leaving = _changes(workspace, wanted, surveyed)
     state = SurveyState()
     if len(due) or len(leaving):
         verify_output(workspace, workspace.store)
         store = Store(workspace.store)
-        due = dated(due, wanted, store.index.groupby("id").seen.min())
+        due = dated(
+            due, wanted, store.index[among(store.index.id, due.index)].groupby("id").seen.min()
+        )
         is_gone = due.is_frame & ~is_at_hand(store, due.index)
-        state.gone = len(due.index[is_gone].difference(survey.used_files.index))
+        state.gone = int((is_gone & ~among(due.index, survey.used_files.index)).sum())
         due, last_part = due[~is_gone], max(survey.parts, default=0)
         with Workers(WorkersParams.load(workspace)) as workers:
-            survey = _survey(workspace, store, Surveyor(workspace, workers), output, due, leaving)
+            surveyor, decisions = Surveyor(workspace, workers), read_decisions(workspace)
+            survey = _survey_photos(survey, due[~due.is_frame], store, surveyor, output)
+            frames = FrameSurvey(workspace, store, surveyor, decisions, due.index)
+            survey = _survey_frames(survey, due[due.is_frame], leaving, frames, output)
         done = survey.used_files[survey.used_files.part > last_part]
         state.unfetched = len(due) - len(done)
         _log(done, state)
@@ -60,40 +68,38 @@ def _changes(
     """The files to survey, and those that no longer count. A track of photos is done whole."""
     changed = is_due(wanted, surveyed)
     if again := Resurvey.find(workspace.resurvey):
-        changed |= wanted.index.isin(again.photos(surveyed))
-    leaving = surveyed[~surveyed.index.isin(wanted.index)]
-    left = surveyed.track[surveyed.index.isin(wanted.index[changed])]
+        changed |= among(wanted.index, again.photos(surveyed))
+    leaving = surveyed[~among(surveyed.index, wanted.index)]
+    left = surveyed.track[among(surveyed.index, wanted.index[changed])]
     tracks = pd.concat([wanted.track[changed], leaving.track, left]).dropna()
-    return wanted[changed | wanted.track.isin(tracks)], leaving
+    return wanted[changed | among(wanted.track, tracks)], leaving
 
 
-def _survey(
-    workspace: Workspace,
-    store: Store,
-    surveyor: Surveyor,
-    output: OutputWriter,
-    due: pd.DataFrame,
-    leaving: pd.DataFrame,
+def _survey_photos(
+    survey: Survey, photos: pd.DataFrame, store: Store, surveyor: Surveyor, output: OutputWriter
 ) -> Survey:
-    survey = Survey(workspace.sightings)
-    photos, frames = due[~due.is_frame], in_sequence(due[due.is_frame])
     for _, some in photos.groupby(pd.factorize(photos.track)[0] // _TRACKS_A_PART):
         survey = survey.extended(output, survey_photos(some, store, surveyor))
-    of_frames = FrameSurvey(workspace, store, surveyor, read_decisions(workspace), due.index)
-    for some, waiting in _in_parts(frames.sort_values("device", kind="stable")):
-        part = of_frames.part(survey, some, leaving.index, waiting)
-        files = pd.concat([part.files, leaving.assign(is_used=False).reset_index()])
-        if len(files):
-            survey = survey.extended(output, Part(part.sightings, part.tracks, files))
-        leaving = leaving[:0]
     return survey
 
 
-def _in_parts(frames: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, pd.Index]]:
-    """At least one, each with the frames that follow it."""
-    for start in range(0, max(len(frames), 1), _FRAMES_A_PART):
+def _survey_frames(
+    survey: Survey,
+    due: pd.DataFrame,
+    leaving: pd.DataFrame,
+    frames: FrameSurvey,
+    output: OutputWriter,
+) -> Survey:
+    """The first part also says which files are `leaving`."""
+    due = in_sequence(due).sort_values("device", kind="stable")
+    for start in range(0, max(len(due), 1), _FRAMES_A_PART):
         end = start + _FRAMES_A_PART
-        yield frames[start:end], frames.index[end:]
+        part = frames.part(survey, due[start:end], leaving.index, due.index[end:])
+        files = pd.concat([part.files, leaving.assign(is_used=False).reset_index()])
+        if len(files):
+            survey = survey.extended(output, part._replace(files=files))
+        leaving = leaving[:0]
+    return survey
 
 
 def _renew_alerts(

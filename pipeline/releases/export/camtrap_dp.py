@@ -11,6 +11,7 @@ import pandas as pd
 
 from pipeline.dataset.devices import Devices
 from pipeline.errors import PestlineError
+from pipeline.formats.columns import among
 from pipeline.formats.prose import and_more, count_of
 from pipeline.photos.boxes import UNIDENTIFIED
 from pipeline.releases.export import camtrap_tables as tables
@@ -49,7 +50,7 @@ def export_camtrap_dp(workspace: Workspace, folder: Path) -> list[str]:
     sources = read_catalogue(workspace.store).sources
     deployments = tables.deployments(files, devices)
     media = tables.media(files, {name: source.uri for name, source in sources.items()})
-    individuals = census.individuals[census.individuals["first"].isin(files.index)]
+    individuals = census.individuals[among(census.individuals["first"], files.index)]
     labels = sorted(set(individuals.label) - {UNIDENTIFIED})
     names = {label: census.taxonomy.taxon(label).scientific_name for label in labels}
     with staged_as(folder) as staged:

@@ -53,6 +53,15 @@ def test_a_card_that_is_put_back_the_other_way_round_is_no_outbreak(trap):
     assert by_day(trap.survey()) == {1: 14, 2: 2, 3: 1}
 
 
+def test_cameras_that_nothing_tells_apart_are_still_counted_each_by_itself(trap):
+    for camera in range(4):
+        for hour in range(10, 15):
+            insects = range(30 * camera, 30 * camera + hour - 4)
+            name = key(f"01 {hour}0{camera}").removeprefix("trap1-")
+            trap.upload(f"{camera}/{name}", frame(insects, name))
+    assert trap.survey() == {("2025-06-01", "uploads", "insect"): pytest.approx(40, abs=2)}
+
+
 def test_boxes_and_labels_from_people_outrank_the_finder_also_when_they_come_later(trap):
     upload(trap, {"01 1200": [0, 1, 2], "02 1200": [0, 1, 2, 3], "03 1200": [0, 1, 2, 3, 4]})
     assert by_day(trap.survey(), "insect") == {1: 3, 2: 1, 3: 1}
