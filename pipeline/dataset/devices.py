@@ -1,26 +1,26 @@
 """`devices.csv`: where each device stands, and whether it is still in use. It is optional."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from pipeline.dataset.taxonomy import is_label, spelling, tidy
 from pipeline.errors import PestlineError
-from pipeline.formats.spreadsheet import Row, TableError, is_active, read_table
+from pipeline.formats.spreadsheet import Row, TableError, as_number, is_active, read_table
 from pipeline.params import known_zone
 
 _HEADERS = {
     "name": ["device", "device id", "trap", "trap id", "camera", "name"],
     "site": ["site", "site name", "location", "place"],
-    "latitude": ["latitude", "lat"],
-    "longitude": ["longitude", "lon", "long", "lng"],
+    "latitude": ["latitude", "lat", "latitude..."],
+    "longitude": ["longitude", "lon", "long", "lng", "longitude..."],
     "position": ["position", "coordinates", "gps"],
     "timezone": ["timezone", "tz"],
     "active": ["active", "is active"],
 }
-_NUMBER = r"\d+(?:[.,]\d+)?"
+_NUMBER = r"\d+(?:[.,]\d+)?(?:E[-+]\d\d)?"
 # Such as `-3.5`, `3,5 W` or `55°40'34"N`.
 _ANGLE = re.compile(
     rf"""(?P<sign>[-+\u2212]?)(?P<degrees>{_NUMBER})\s*
@@ -61,8 +61,15 @@ class Devices:
         except TableError as error:
             raise PestlineError(f"{path.name}: {error}.") from None
 
+    def unknown_among(self, names: Collection[str]) -> list[str]:
+        """The listed devices that none of these names means."""
+        return sorted(self._by_name.keys() - {self.get(name).name for name in names})
+
     def get(self, name: str) -> Device:
-        return self._by_name.get(name) or self._by_key.get(_key(name)) or Device(name)
+        return self.listed(name) or Device(name)
+
+    def listed(self, name: str) -> Device | None:
+        return self._by_name.get(name) or self._by_key.get(_key(name))
 
 
 def _key(name: str) -> str:
@@ -101,8 +108,8 @@ def _degrees(row: Row, axis: str, text: str) -> float:
     sides, most = _AXES[axis]
     angle = _ANGLE.fullmatch(text)
     if angle and angle["side"].upper() in sides and not (angle["sign"] and angle["side"]):
-        parts = [angle[name] or "0" for name in ("degrees", "minutes", "seconds")]
-        degrees = sum(float(part.replace(",", ".")) / 60**n for n, part in enumerate(parts))
+        parts = [as_number(angle[name] or "") for name in ("degrees", "minutes", "seconds")]
+        degrees = sum(part / 60**n for n, part in enumerate(parts) if part)
         is_negative = angle["sign"] not in ("", "+") or angle["side"].upper() == sides[1]
         if degrees <= most:
             return round(-degrees if is_negative else degrees, 7)

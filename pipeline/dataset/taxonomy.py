@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from pipeline.errors import PestlineError
-from pipeline.formats.spreadsheet import Row, TableError, is_active, read_table
+from pipeline.formats.spreadsheet import Row, TableError, as_number, is_active, read_table
 
 HEADERS = {
     "name": ["class", "class name", "name", "label"],
@@ -19,7 +19,7 @@ HEADERS = {
     "host_crop": ["host_crop", "host", "crop"],
     "advice": ["advice", "advice text"],
     "active": ["active", "is active"],
-    "threshold": ["threshold", "alert threshold", "action threshold"],
+    "threshold": ["threshold", "threshold...", "alert threshold...", "action threshold..."],
     "scientific_name": ["scientific_name", "latin name"],
 }
 _NO_LABEL = {
@@ -145,8 +145,9 @@ def _threshold(row: Row) -> int | None:
     text = row.cells["threshold"]
     if not (is_label(text) or re.search(r"\d", text)):
         return None
-    if number := re.fullmatch(r"([0-9]{1,9})(?:[.,]00?)?", text):
-        return int(number[1])
+    number = as_number(text)
+    if number is not None and number.is_integer() and not re.search(r"[.,]\d{3}$", text):
+        return int(number)
     raise TableError(
         f"row {row.number} has the threshold '{text}'; write a whole number in digits alone: "
         "the individuals at one device in seven days"

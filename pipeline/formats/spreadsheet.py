@@ -4,6 +4,7 @@ import codecs
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -64,8 +65,9 @@ def read_table(
 ) -> list[Row]:
     """The rows below the header, of a CSV file or of each sheet of a workbook that has one.
 
-    `headers` gives the headers that each field may have, the preferred one first. The header row
-    must have a field from each collection in `required`.
+    `headers` gives the headers that each field may have, the preferred one first. One that ends
+    in `...` may go on, as with a unit. The header row must have a field from each collection in
+    `required`.
     """
     if not data.startswith(_WORKBOOK_STARTS):
         return _rows(_csv_grid(as_text(data), headers), headers, required)
@@ -90,6 +92,13 @@ def write_rows(rows: Iterable[Iterable[object]]) -> bytes:
     text = io.StringIO()
     csv.writer(text).writerows([_inert(cell) for cell in row] for row in rows)
     return text.getvalue().encode()
+
+
+def as_number(cell: str) -> float | None:
+    """With a decimal point or comma, and any spaces between thousands."""
+    text = unicodedata.normalize("NFKC", cell).replace(",", ".")
+    text = re.sub(r"(?<=\d) (?=\d{3})", "", text)
+    return float(text) if re.fullmatch(r"\d+(\.\d+)?(E[-+]\d\d?)?", text, re.IGNORECASE) else None
 
 
 def is_active(row: Row) -> bool:
@@ -185,10 +194,17 @@ def _header(start: list[list[str]], headers: Mapping[str, Sequence[str]]) -> tup
 def _columns(cells: list[str], headers: Mapping[str, Sequence[str]]) -> dict[str, int]:
     plain = [_plain(cell) for cell in cells]
     places = {
-        field: [plain.index(name) for name in map(_plain, names) if name in plain]
+        field: [at for name in names for at in _places(name, plain)]
         for field, names in headers.items()
     }
     return {field: found[0] for field, found in places.items() if found}
+
+
+def _places(name: str, headers: list[str]) -> list[int]:
+    plain, is_start = _plain(name), name.endswith("...")
+    return [
+        at for at, own in enumerate(headers) if own == plain or (is_start and own.startswith(plain))
+    ]
 
 
 def _plain(header: str) -> str:

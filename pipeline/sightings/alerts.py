@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import pdtrc
 
 from pipeline.dataset.devices import Devices
-from pipeline.dataset.taxonomy import Taxonomy
+from pipeline.dataset.taxonomy import Taxonomy, closest_class
 from pipeline.photos.boxes import UNIDENTIFIED
 from pipeline.sightings.state import Alert, Cause, Finding
 
@@ -52,6 +52,23 @@ def renewed(
         site, advice = devices.get(one.device).site, taxonomy.taxon(one.label).advice
         alerts.append(Alert(**dict(one), id=id_, site=site, advice=advice, updated=updated))
     return alerts
+
+
+def slips(counts: pd.DataFrame, taxonomy: Taxonomy, devices: Devices) -> Iterator[str]:
+    """Rows that have no effect, and whose names are close to ones that have no row."""
+    labels, names = counts.label.unique(), counts.device.dropna().unique()
+    unlisted = [label for label in labels if not taxonomy.listed(label)]
+    for taxon in taxonomy.taxa:
+        is_idle = taxon.threshold is not None and taxon.name not in labels
+        if is_idle and (close := closest_class(taxon.name, unlisted)):
+            yield (
+                f"The threshold of '{taxon.name}' does not hold for '{close}'. If they are one "
+                "class, make it a synonym in taxonomy.csv; if not, give it a row."
+            )
+    others = [name for name in names if not devices.listed(name)]
+    for name in devices.unknown_among(names):
+        if close := closest_class(name, others):
+            yield f"devices.csv has a row for '{name}', which has sent nothing, and none for '{close}'."
 
 
 class _Trap:

@@ -69,6 +69,7 @@ class SurveyState(JsonFile):
     alerts: list[Alert] = Field(default=[])  # The gravest first.
     unfetched: int = 0  # Frames that their source lists, and did not give.
     gone: int = 0  # Frames that left their source before they were surveyed.
+    slips: list[str] = Field(default=[])  # Likely misspellings in taxonomy.csv and devices.csv.
 
     @classmethod
     def load(cls, workspace: Workspace) -> Self:
@@ -80,4 +81,4 @@ class SurveyState(JsonFile):
     @property
     def warnings(self) -> list[str]:
         fault = f"{count_of(self.unfetched, 'frame')} could not be fetched to be counted"
-        return [f"{fault}. Each night tries again."] if self.unfetched else []
+        return [f"{fault}. Each night tries again."] * bool(self.unfetched) + self.slips

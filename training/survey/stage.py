@@ -11,7 +11,7 @@ from pipeline.formats.columns import among
 from pipeline.formats.prose import count_of
 from pipeline.params import WorkersParams
 from pipeline.progress import log
-from pipeline.sightings.alerts import findings, renewed
+from pipeline.sightings.alerts import findings, renewed, slips
 from pipeline.sightings.counts import count
 from pipeline.sightings.due import dated, in_sequence, is_due, to_be_counted
 from pipeline.sightings.individuals import Census
@@ -57,7 +57,7 @@ def run(workspace: Workspace) -> None:
             survey = _survey_frames(survey, due[due.is_frame], leaving, frames, output)
         done = survey.used_files[survey.used_files.part > last_part]
         state.unfetched = len(due) - len(done)
-        _log(done, state)
+        _log(done)
     _renew_alerts(workspace, output, survey, state)
     workspace.resurvey.unlink(missing_ok=True)
 
@@ -107,20 +107,21 @@ def _renew_alerts(
 ) -> None:
     """Also on a quiet night, since a threshold or a curator's label may be new."""
     census, devices = Census.load(workspace, survey), Devices.load(workspace.devices)
-    earlier = SurveyState.load(workspace)
-    found = findings(count(census, survey.used_files), census.taxonomy, devices)
+    earlier, counts = SurveyState.load(workspace), count(census, survey.used_files)
+    found = findings(counts, census.taxonomy, devices)
+    state.slips = list(slips(counts, census.taxonomy, devices))
     now = datetime.now(UTC).replace(microsecond=0)
     state.alerts = renewed(earlier.alerts, found, census.taxonomy, devices, now)
     if state != earlier or not workspace.survey_state.exists():
         output.write(workspace.survey_state.name, state.to_bytes())
+    for warning in state.warnings:
+        log.warning("Warning: %s", warning)
     known = {alert.id for alert in earlier.alerts}
     for alert in state.alerts:
         if alert.id not in known:
             log.warning("Alert: %s", alert.sentence)
 
 
-def _log(done: pd.DataFrame, state: SurveyState) -> None:
+def _log(done: pd.DataFrame) -> None:
     frames = int(done.is_frame.sum())
     log.info("survey: %s and %s", count_of(frames, "frame"), count_of(len(done) - frames, "photo"))
-    for warning in state.warnings:
-        log.warning("Warning: %s", warning)

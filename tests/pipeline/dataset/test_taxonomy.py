@@ -44,9 +44,12 @@ def test_a_faulty_taxonomy_names_its_fault(tmp_path, rows, cause):
         Taxonomy.load(path)
 
 
-@pytest.mark.parametrize(("cell", "read"), [("", None), ("n/a", None), ("0", 0), ("25,0", 25)])
+@pytest.mark.parametrize(
+    ("cell", "read"),
+    [("", None), ("n/a", None), ("0", 0), ("25,0", 25), ("1 200", 1200), ("4.0E+01", 40)],
+)
 def test_a_threshold_is_a_whole_number_or_none(tmp_path, cell, read):
-    (tmp_path / "taxonomy.csv").write_text(f"class;Threshold\naphid;{cell}")
+    (tmp_path / "taxonomy.csv").write_text(f"class;Threshold (per week)\naphid;{cell}")
     assert Taxonomy.load(tmp_path / "taxonomy.csv").taxon("aphid").threshold == read
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from pipeline.dataset.devices import Device, Devices
 from pipeline.dataset.taxonomy import Taxon, Taxonomy
-from pipeline.sightings.alerts import findings, renewed
+from pipeline.sightings.alerts import findings, renewed, slips
 from pipeline.sightings.state import Cause, SurveyState
 
 START, NOW = date(2025, 6, 1), datetime(2025, 9, 1, tzinfo=UTC)
@@ -74,6 +74,15 @@ def test_an_inactive_device_or_class_raises_none():
     assert findings(counts, Taxonomy(), Devices())
     assert not findings(counts, Taxonomy(), Devices([Device("trap1", active=False)]))
     assert not findings(counts, Taxonomy([Taxon("aphid", active=False)]), Devices())
+
+
+def test_a_misspelt_row_is_pointed_out_since_it_would_never_alert():
+    counts = table([5], "rice water weevil")
+    taxa = [Taxon("rice water wevil", threshold=1), Taxon("locust", threshold=0)]
+    said = list(slips(counts, Taxonomy(taxa), Devices([Device("trapp1"), Device("orchard")])))
+    assert ["wevil" in said[0], "'trapp1'" in said[1], len(said)] == [True, True, 2]
+    taxa.append(Taxon("rice water weevil"))
+    assert not list(slips(counts, Taxonomy(taxa), Devices([Device("Trap1"), Device("trap11")])))
 
 
 def test_an_outbreak_is_one_alert_for_as_long_as_it_lasts_and_under_any_name():
