@@ -68,7 +68,7 @@ def slips(counts: pd.DataFrame, taxonomy: Taxonomy, devices: Devices) -> Iterato
     others = [name for name in names if not devices.listed(name)]
     for name in devices.unknown_among(names):
         if close := closest_class(name, others):
-            yield f"devices.csv has a row for '{name}', which has sent nothing, and none for '{close}'."
+            yield f"devices.csv has no row for '{close}', but one for '{name}', which sent nothing."
 
 
 class _Trap:

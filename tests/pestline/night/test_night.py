@@ -61,7 +61,8 @@ def test_from_a_bucket_to_releases_that_a_clone_restores(bucket, tmp_path):
 
     clone.command("git", "checkout", "data-v1")
     clone.command("dvc", "pull")
-    assert clone.files("data") == first_data
+    # That night's survey came after its release.
+    assert clone.files("data") == {k: v for k, v in first_data.items() if "sightings" not in k}
     assert "older than data-v2" in last_line(clone.pestline("run", fails=True))
     clone.command("dvc", "repro", "--single-item", "train")
     assert clone.files("models/candidate").items() <= first_model.items()
