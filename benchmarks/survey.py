@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from benchmarks.figures import Figure
-from benchmarks.measuring import measure, new_workspace
+from benchmarks.measuring import Cost, measure, new_workspace
 from pestline.demo.insects import as_jpeg
 from pipeline.photos.boxes import Box
 from pipeline.sightings.individuals import Census
@@ -17,7 +17,7 @@ from training.field.insects import current_finder, load_finder
 from training.finder.frames import validated_frames
 
 _DUSK = datetime(2025, 6, 1, 19)
-_NIGHT_FRAMES, _NIGHT_CARDS = 500, 2
+_NIGHT_FRAMES, _NIGHT_CARDS, _DAYS = 500, 2, 14
 # Cards, frames for each, and the time between two.
 _LAPSES = [(4, 8, timedelta(hours=12)), (3, 25, timedelta(minutes=10))]
 _MOST_ERROR, _MOST_COST = 0.1, 1.3
@@ -43,15 +43,17 @@ def figures(
         for count, frames, pause in _LAPSES:
             some, left = left[:count], left[count:]
             trap = _trap(scratch / "trap", None if by_contrast else trained, None)
-            _upload(trap, TimeLapse(some, frames), pause)
-            measure(trap.root, "pestline", "stage", "survey")
+            _survey(trap, TimeLapse(some, frames), pause, count * frames)
             work = f"`{trained.root.name}`{', by contrast' * by_contrast}: {count * frames} frames"
             yield _counted(f"{work} of {count} cards, {pause} apart", trap, some)
 
     some = _test_cards(cards)[-_NIGHT_CARDS:]
-    trap = _trap(scratch / "trap", cards, model)
-    _upload(trap, TimeLapse(some, _NIGHT_FRAMES // _NIGHT_CARDS), timedelta(minutes=1))
-    surveying = measure(trap.root, "pestline", "stage", "survey")
+    trap = _trap(scratch / "trap", cards, None)
+    _survey(trap, TimeLapse(some, _DAYS * 2 // _NIGHT_CARDS), timedelta(hours=12), 2)
+    yield _counted(f"`cards`: {_NIGHT_CARDS} cards over {_DAYS} nights of 2 frames", trap, some)
+
+    trap, lapse = _trap(trap.root, cards, model), TimeLapse(some, _NIGHT_FRAMES // _NIGHT_CARDS)
+    surveying = _survey(trap, lapse, timedelta(minutes=1), _NIGHT_FRAMES)
     finder = current_finder(trap) or ""
     finding = measure(scratch, "pestline", "detect", trap.root / "frames", "--finder", finder)
     work = f"`cards`: a night of {_NIGHT_FRAMES} frames of {_NIGHT_CARDS} cards"
@@ -85,11 +87,15 @@ def _trap(root: Path, finder: Workspace | None, model: Workspace | None) -> Work
     return trap
 
 
-def _upload(trap: Workspace, lapse: TimeLapse, pause: timedelta) -> None:
-    for number, frame in enumerate(lapse.frames()):
+def _survey(trap: Workspace, lapse: TimeLapse, pause: timedelta, frames_a_night: int) -> Cost:
+    """Returns the cost of the last night's stage."""
+    for number, frame in enumerate(lapse.frames(), 1):
         name = f"trap1-{_DUSK + number * pause:%Y%m%d%H%M%S}.jpg"
         trap.write(trap.root / "frames" / name, as_jpeg(frame))
-    measure(trap.root, "pestline", "run", "--until", "assemble")
+        if number % frames_a_night == 0:
+            measure(trap.root, "pestline", "run", "--until", "assemble")
+            cost = measure(trap.root, "pestline", "stage", "survey")
+    return cost
 
 
 def _counted(work: str, trap: Workspace, cards: Sequence[Card]) -> Figure:

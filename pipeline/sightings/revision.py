@@ -22,6 +22,7 @@ from pipeline.sightings.tracks import Seen, follow
 
 # A finder's threshold is set for one frame. In many, any speck passes it at some time.
 _LEAST_SHARE = 0.45
+_LATER_SHARE = 0.8  # For one that an earlier night did not count, since each night is another try.
 _SAME_SCENE = 0.25  # The share of a frame's insects.
 TRIES = 3  # The pictures of a track that the model may be shown.
 
@@ -80,11 +81,13 @@ def revise(
     top = best.drop_duplicates("track").set_index("track").reindex(first.index)
     has_crop, is_marked = top.photo.notna(), top.is_marked.eq(True)
     was_there = first.index.isin(boxes.track[boxes.role == Role.BASELINE])
-    may_count = ~stands & (has_crop | (is_replaced & old.crop.notna()))
+    is_new = ~stands & has_crop & ~was_there
+    # One whose first frame is replaced, or no longer used, has not thereby become a speck.
+    stays = stands | (is_replaced & ~first.is_faint)
     is_counted = (
-        (stands & old.is_counted.eq(True))
+        (stays & old.is_counted.eq(True))
         | is_marked
-        | (may_count & ~was_there & _is_steady(boxes, first.index[may_count]).reindex(first.index))
+        | (is_new & _is_steady(boxes, first.index[is_new]).reindex(first.index))
     )
     is_guess = ~(old.labelled_by.isin([SOURCE, CURATOR]) | old.crop.isin(decided))
     is_outranked = is_guess & (top.label.notna() | top.is_decided.eq(True))
@@ -115,7 +118,8 @@ def _is_steady(boxes: pd.DataFrame, tracks: pd.Index) -> pd.Series:
         for a, b in spans.to_numpy().tolist()
     ]
     clear = own[~own.is_faint].groupby("track").frame.nunique().reindex(spans.index)
-    is_steady = clear >= _LEAST_SHARE * np.array(chances)
+    is_old = spans.index.isin(own.track[own.role == Role.STORED])
+    is_steady = clear >= np.where(is_old, _LATER_SHARE, _LEAST_SHARE) * chances
     return is_steady.reindex(boxes.track.unique(), fill_value=False)
 
 

@@ -67,7 +67,7 @@ class Alert(Finding):
 
 class SurveyState(JsonFile):
     alerts: list[Alert] = Field(default=[])  # The gravest first.
-    unfetched: int = 0  # Frames that their source lists, and did not give.
+    unfetched: int = 0  # Frames that their source lists, and did not give, or that crashed.
     gone: int = 0  # Frames that left their source before they were surveyed.
     slips: list[str] = Field(default=[])  # Likely misspellings in taxonomy.csv and devices.csv.
 
@@ -80,5 +80,5 @@ class SurveyState(JsonFile):
 
     @property
     def warnings(self) -> list[str]:
-        fault = f"{count_of(self.unfetched, 'frame')} could not be fetched to be counted"
+        fault = f"{count_of(self.unfetched, 'frame')} could not be fetched or read, to be counted"
         return [f"{fault}. Each night tries again."] * bool(self.unfetched) + self.slips

@@ -48,7 +48,10 @@ class Name(NamedTuple):
     unknown: bool
 
 
-def sight(job: tuple[OnnxFile | None, list[FrameToSurvey]]) -> dict[str, Sighted]:
+FramesJob = tuple[OnnxFile | None, list[FrameToSurvey]]
+
+
+def sight(job: FramesJob) -> dict[str, Sighted]:
     """Less any that cannot be decoded at full size."""
     finder, frames = job
     sighted = {}

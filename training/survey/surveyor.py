@@ -1,6 +1,7 @@
 """The current finder and model, and the workers that run them."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from typing import TypeVar
@@ -11,7 +12,7 @@ from pipeline.dataset.model_summary import RECORD, ModelSummary
 from pipeline.photos.stored import StoredPhoto
 from pipeline.progress import progress
 from pipeline.sightings.tables import NAME
-from pipeline.workers import Workers
+from pipeline.workers import WorkerDiedError, Workers
 from pipeline.workspace.paths import Workspace
 from training.field.insects import current_finder, current_model, load_finder
 from training.field.onnx_file import OnnxFile
@@ -36,7 +37,7 @@ class Surveyor:
     ) -> Iterator[tuple[str, jobs.Sighted]]:
         work = ((self._finder, some) for some in self._shared(frames, total, _FRAMES_A_JOB))
         with progress("survey frames", total) as advance:
-            for sighted in self._workers.map(jobs.sight, work):
+            for sighted in self._workers.map(jobs.sight, work, rescue=self._one_by_one):
                 advance(len(sighted))
                 yield from sighted.items()
 
@@ -62,6 +63,15 @@ class Surveyor:
     def _model(self) -> OnnxFile | None:
         path = current_model(self._workspace)
         return OnnxFile.at(path) if path else None
+
+    def _one_by_one(self, job: jobs.FramesJob) -> dict[str, jobs.Sighted]:
+        """A frame that kills its worker must not keep all others from being counted."""
+        finder, frames = job
+        sighted = {}
+        for frame in frames:
+            with suppress(WorkerDiedError):
+                sighted |= self._workers.alone(jobs.sight, (finder, [frame]))
+        return sighted
 
     def _shared(self, items: Iterable[Item], total: int, most: int) -> Iterator[list[Item]]:
         """In jobs that are small enough for each worker to get some."""

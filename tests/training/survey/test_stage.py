@@ -11,6 +11,7 @@ from pipeline.sightings.individuals import Census
 from pipeline.sightings.resurvey import request_resurvey
 from pipeline.sightings.state import SurveyState
 from pipeline.sightings.tables import Survey
+from pipeline.workers import WorkerDiedError
 from testbed.annotations import voc
 from testbed.site import BEETLE, FRAME_SIZE, MOTH, Site, insect
 from tests.cards import by_day, drawn, frame, key, upload
@@ -91,7 +92,7 @@ class _Here:
     def __exit__(self, *_):
         pass
 
-    def map(self, work, jobs):
+    def map(self, work, jobs, rescue=None):
         return map(work, jobs)
 
 
@@ -142,6 +143,25 @@ def test_a_run_in_parts_that_is_stopped_goes_on_and_counts_the_same(trap, monkey
 
     stage.run(trap.workspace)
     assert by_day(trap.counts()) == {1: 4, 2: 2, 3: 1, 4: 1, 5: 1}
+
+
+def test_a_frame_that_kills_its_worker_keeps_no_other_from_being_counted(trap, monkeypatch):
+    upload(trap, {f"0{day} 1200": range(day) for day in range(1, 6)})
+    deadly = trap.assemble().id[key("02 1200")]
+
+    class Fragile(_Here):
+        def map(self, work, jobs, rescue=None):
+            return map(rescue, jobs)
+
+        def alone(self, work, job):
+            if job[1][0].id == deadly:
+                raise WorkerDiedError
+            return work(job)
+
+    monkeypatch.setattr(stage, "Workers", Fragile)
+    stage.run(trap.workspace)
+    assert by_day(trap.counts()) == {1: 1, 3: 2, 4: 1, 5: 1}
+    assert SurveyState.load(trap.workspace).unfetched == 1
 
 
 def test_a_frame_that_cannot_be_fetched_is_missing_until_it_can(bucket, tmp_path):
