@@ -67,7 +67,7 @@ class Surveyor:
     def _one_by_one(self, job: jobs.FramesJob) -> dict[str, jobs.Sighted]:
         """A frame that kills its worker must not keep all others from being counted."""
         finder, frames = job
-        sighted = {}
+        sighted: dict[str, jobs.Sighted] = {}
         for frame in frames:
             with suppress(WorkerDiedError):
                 sighted |= self._workers.alone(jobs.sight, (finder, [frame]))
