@@ -5,7 +5,7 @@ ingest: 2
 dedupe: 3
 assemble: 2
 validate: 2
-train: 2
+train: 3
 evaluate: 1
 promote: 2
 train-finder: 1

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from benchmarks import field, folds
+from benchmarks import field, folds, strangers
 from benchmarks.figures import Figure
 from benchmarks.measuring import Cost, measure, new_workspace
 from benchmarks.mosaics import ip102_photos
@@ -33,6 +33,7 @@ def run(data: Path, scratch: Path) -> list[Figure]:
         Figure("The same three after 1% new photos", f"{again:.0f} s", "", "45 s", again < 45),
         field.one_photo(workspace, photos[0]),
         *accuracy(workspace),
+        *strangers.unknown(workspace, data),
         field.under_load(workspace, photos[::20], first_model),
     ]
 

@@ -6,6 +6,7 @@ from typing import Any
 from pipeline.formats.json_file import newer_format
 
 HEAD = "head.safetensors"
+BEST = "best.json"
 CARD = "README.md"
 FIELD_MODEL = "model.onnx"
 FIELD_FINDER = "finder.onnx"
@@ -21,5 +22,5 @@ def onnx_file(precision: str) -> str:
 
 
 def check_model_format(document: dict[str, Any], path: Path) -> None:
-    if document.get("format") != 1:
+    if document.get("format") not in (1, 2):
         raise newer_format(path)

@@ -8,6 +8,7 @@ import json
 from pathlib import Path
 
 import safetensors.torch
+import torch
 
 from training.files import HEAD, backbone_file, check_model_format
 from training.model.backbone import Architecture, Backbone
@@ -19,7 +20,7 @@ from training.model.hardware import device
 def to_files(model: Fpnt) -> dict[str, bytes]:
     fingerprint = model.backbone.fingerprint()
     about = {
-        "format": 1,
+        "format": 2,
         "classes": model.classes,
         "params": model.design.model_dump(),
         "backbone": fingerprint,
@@ -41,5 +42,10 @@ def load_model(folder: Path) -> Fpnt:
     backbone.load_state_dict(safetensors.torch.load_file(folder / backbone_file(about["backbone"])))
     head = safetensors.torch.load_file(folder / HEAD)
     model = Fpnt(design, about["classes"], backbone, anchors=len(head["anchors.points"]))
+    if about["format"] == 1:  # Its test for unknown is in its ONNX files alone.
+        head |= {
+            "anchors.lengths": model.head.anchors.lengths,
+            "least_familiarity": torch.tensor(-1),
+        }
     model.head.load_state_dict(head)
     return model.to(device())

@@ -16,7 +16,7 @@ UNKNOWN_SHARE = 0.05  # Of validation photos, all of known classes, that are cal
 def calibrate_head(head: Head, descriptions: Tensor, targets: Tensor) -> None:
     """On validation photos: how far to trust the experts and the anchors, and what is unknown."""
     batches = descriptions.split(BATCH)
-    scores = torch.cat([head.evidence(batch)[0] for batch in batches])
+    scores = torch.cat([head.evidence(batch) for batch in batches])
     head.trust.copy_(calibrate(scores, targets)[0])
     familiarity = torch.cat([head.answer(batch).familiarity for batch in batches])
     head.least_familiarity.copy_(familiarity.quantile(UNKNOWN_SHARE, interpolation="lower"))

@@ -18,17 +18,18 @@ _BATCH = 2048
 
 class Anchors(nn.Module):
     points: Tensor
+    lengths: Tensor  # Of the points, before they were scaled to one.
     votes: Tensor
 
     def __init__(self, count: int, width: int, classes: int) -> None:
         super().__init__()
         self.register_buffer("points", torch.zeros(count, width))
+        self.register_buffer("lengths", torch.zeros(count, 1))
         self.register_buffer("votes", torch.zeros(count, classes))
 
-    def forward(self, pooled: Tensor) -> tuple[Tensor, Tensor]:
-        """The vote for each class, and the cosine to the nearest anchor."""
-        cosines = F.normalize(pooled, dim=1) @ self.points.T
-        return _kernel(cosines) @ self.votes, cosines.amax(dim=1)
+    def forward(self, pooled: Tensor) -> Tensor:
+        """The vote for each class."""
+        return _kernel(F.normalize(pooled, dim=1) @ self.points.T) @ self.votes
 
     def place(self, pooled: Tensor, targets: Tensor) -> None:
         """On the photos given, or, of too many, on the same number from each class."""
@@ -36,6 +37,7 @@ class Anchors(nn.Module):
         turn = torch.arange(len(order)) - torch.searchsorted(targets[order], targets[order])
         chosen = order[turn.argsort(stable=True)[: len(self.points)]]
         self.points.copy_(F.normalize(pooled[chosen], dim=1))
+        self.lengths.copy_(pooled[chosen].norm(dim=1, keepdim=True))
 
     def fit(self, pooled: Tensor, targets: Tensor, weights: Tensor) -> None:
         """Kernel ridge regression on the anchors (Nyström). `weights` is by class."""

@@ -102,16 +102,22 @@ class Head(nn.Module):
             gates = self.gate(descriptions)
         return Outputs(fuse(gates, opinions), gates, stages)
 
-    def evidence(self, descriptions: Tensor) -> tuple[Tensor, Tensor]:
-        """The experts' and the anchors' scores (photos × classes × 2), and the nearest cosine."""
-        votes, nearest = self.anchors(self.pooled(descriptions))
-        return torch.stack([self.classify(descriptions).fused, votes], dim=2), nearest
+    def evidence(self, descriptions: Tensor) -> Tensor:
+        """The experts' and the anchors' scores: photos × classes × 2."""
+        votes = self.anchors(self.pooled(descriptions))
+        return torch.stack([self.classify(descriptions).fused, votes], dim=2)
 
     def answer(self, descriptions: Tensor) -> Answers:
-        scores, nearest = self.evidence(descriptions)
-        probabilities = F.softmax((scores * self.trust).sum(dim=2), dim=1)
-        familiarity = nearest * probabilities.amax(dim=1)
+        probabilities = F.softmax((self.evidence(descriptions) * self.trust).sum(dim=2), dim=1)
+        anchors = self._plain_f2(self.anchors.points * self.anchors.lengths)
+        familiarity = (self._plain_f2(self.pooled(descriptions)) @ anchors.T).amax(dim=1)
         return Answers(probabilities, familiarity, familiarity < self.least_familiarity)
+
+    def _plain_f2(self, pooled: Tensor) -> Tensor:
+        """As a unit vector. Standardising takes away what all pests share, and a kitchen lacks."""
+        mean, variance = map(self.standardise.get_buffer, ("running_mean", "running_var"))
+        plain = pooled * (variance + self.standardise.eps).sqrt() + mean
+        return F.normalize(plain[:, self.channels[0] :], dim=1)
 
 
 class Fpnt(nn.Module):

@@ -215,7 +215,7 @@ def test_anchors_vote_by_kernel_ridge_regression_also_out_of_fold():
         return regression.predict(normalize(asked))
 
     new = torch.randn(5, 20)
-    np.testing.assert_allclose(anchors(new)[0], expected(folds >= 0, new), atol=1e-3)
+    np.testing.assert_allclose(anchors(new), expected(folds >= 0, new), atol=1e-3)
     held_out = anchors.out_of_fold(pooled, targets, weights, folds)[:15]
     np.testing.assert_allclose(held_out, expected(folds == 1, pooled[:15]), atol=1e-3)
 
