@@ -17,7 +17,7 @@ _SECTIONS = {
     "Copies": ["dedupe_quality", "edited_copies"],
     "Speed beside peers": ["originals", "web_photos"],
     "Nights": ["bucket_night", "scale", "rows", "neighbour_search", "soak"],
-    "The model": ["model", "model_scale"],
+    "The model": ["model", "model_scale", "promotion"],
     "The finder": ["finder", "few_frames"],
     "The survey": ["survey", "survey_years"],
     "On a GPU": ["gpu"],

@@ -9,17 +9,19 @@ from pipeline.dataset.frames import awaits_classes
 from pipeline.dataset.manifest import manifest_hash
 from pipeline.dataset.model_summary import RECORD
 from pipeline.dataset.promotion import Promotion
+from pipeline.dataset.taxonomy import Taxonomy
 from pipeline.errors import PestlineError
 from pipeline.formats.json_file import NOTHING
 from pipeline.progress import log
-from pipeline.releases.history import data_release_of
+from pipeline.releases.history import data_release_of, releases
 from pipeline.releases.lines import MODEL
 from pipeline.workspace.outputs import OutputWriter
 from pipeline.workspace.paths import Workspace
 from training.data.photos import to_learn_from, validated_photos
-from training.files import CARD, HEAD, backbone_file
+from training.files import BEST, CARD, HEAD, backbone_file
+from training.registry.best import BestAnswers
 from training.registry.card import model_card
-from training.registry.contest import judge
+from training.registry.contest import judge, stays_best
 from training.registry.record import ModelRecord
 from training.registry.rollback import Rollback, fetch_model
 
@@ -41,7 +43,7 @@ def run(workspace: Workspace) -> None:
                 promoted=False, reason="The candidate is already the current model."
             )
         else:
-            promotion = _contest(workspace, current is not None, scratch)
+            promotion = _contest(workspace, current, rollback.overruled, scratch)
             if promotion.promoted:
                 _install(output, scratch)
     _remove_leftovers(output)
@@ -49,7 +51,9 @@ def run(workspace: Workspace) -> None:
     log.info("promote: %s", promotion)
 
 
-def _contest(workspace: Workspace, has_current: bool, folder: Path) -> Promotion:
+def _contest(
+    workspace: Workspace, current: ModelRecord | None, overruled: str | None, folder: Path
+) -> Promotion:
     """If the candidate wins, `folder` gets all that `models/current` is to hold."""
     from training.registry.onnx import export
     from training.scoring.inference import guess
@@ -61,10 +65,22 @@ def _contest(workspace: Workspace, has_current: bool, folder: Path) -> Promotion
     evaluation = _evaluation_of(workspace, record)
     guesses = guess(workspace, model, val)
     promotion = Promotion(promoted=True, reason="It is the first model.")
-    if has_current:
-        promotion = judge(val, guesses, guess(workspace, load_model(workspace.current), val))
-    if not promotion.promoted:
-        return promotion
+    best = BestAnswers.of(record.id, val, guesses)
+    if current:
+        theirs = guess(workspace, load_model(workspace.current), val)
+        before = BestAnswers.find(workspace.current / BEST) or BestAnswers.of(
+            current.id, val, theirs
+        )
+        rival = before.today(_name(workspace, before.model), val, Taxonomy.load(workspace.taxonomy))
+        promotion = judge(val, guesses, theirs, rival)
+        if promotion.promoted:
+            best = before if stays_best(rival, val, guesses) else best
+        elif overruled == record.id:  # Later ones are then held against this one.
+            promotion.promoted = promotion.is_overruled = True
+            promotion.reason = f"A person overruled this refusal: {promotion.reason}"
+        else:
+            promotion.reason += " To promote it all the same, run `pestline promote`."
+            return promotion
 
     record.manifest = manifest_hash(workspace.manifest)
     release = data_release_of(workspace, record.manifest)
@@ -74,8 +90,14 @@ def _contest(workspace: Workspace, has_current: bool, folder: Path) -> Promotion
     for name in (HEAD, backbone_file(record.backbone)):
         shutil.copyfile(workspace.candidate / name, folder / name)
     (folder / CARD).write_bytes(model_card(record, model.design, evaluation, photos).encode())
+    (folder / BEST).write_bytes(best.to_bytes())
     (folder / RECORD).write_bytes(record.to_bytes())
     return promotion
+
+
+def _name(workspace: Workspace, model: str) -> str:
+    tags = (release.tag for release in releases(workspace, MODEL.kind) if release.model == model)
+    return next(tags, f"the model {model}")
 
 
 def _evaluation_of(workspace: Workspace, candidate: ModelRecord) -> Evaluation:

@@ -107,6 +107,24 @@ def rollback(
 
 
 @app.command()
+def promote() -> None:
+    """Promote the candidate that the last night refused."""
+    from pestline.night.runner import Runner
+    from pestline.night.stages import reproduce
+    from pipeline.releases.lines import MODEL
+    from pipeline.releases.release import release_trained
+    from pipeline.workspace.lock import hold
+    from pipeline.workspace.paths import Workspace
+    from training.registry.rollback import overrule
+
+    workspace = Workspace.find()
+    with hold(workspace), Runner() as runner:
+        overrule(workspace)
+        reproduce(workspace, MODEL.stages[-1], runner)
+        release_trained(workspace, MODEL)
+
+
+@app.command()
 def compare(
     backbone: Annotated[
         list[str] | None,

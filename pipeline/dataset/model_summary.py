@@ -11,3 +11,4 @@ class ModelSummary(JsonFile):
     id: str  # A hash of all that the model was trained from.
     classes: list[str]
     metrics: dict[str, float] = Field(default={})  # Added on promotion.
+    data_release: str | None = None  # So is this, in a model: the data that it learnt from.

@@ -6,7 +6,7 @@ from pipeline.formats.json_file import JsonFile
 
 
 class HeadToHead(BaseModel):
-    """Top-1 on the classes that both models know, or two finders' AP50.
+    """Two models' top-1, of which `classes` are known to both, or two finders' AP50.
 
     `low` and `high` bound the candidate's gain.
     """
@@ -25,6 +25,7 @@ class Promotion(JsonFile):
     promoted: bool
     reason: str
     comparison: HeadToHead | None = None
+    is_overruled: bool = False  # It was refused, and a person promoted it.
     between: str | None = None  # The ids of two finders, so that they are compared only once.
 
     def __str__(self) -> str:

@@ -5,7 +5,7 @@ import pandas as pd
 from pipeline.dataset.manifest import included, manifest_hash, read_manifest
 from pipeline.errors import PestlineError
 from pipeline.releases import dvc
-from pipeline.releases.history import Release, find_release, latest, releases
+from pipeline.releases.history import Release, all_releases, find_release, latest, releases
 from pipeline.workspace.paths import Workspace
 
 
@@ -13,7 +13,8 @@ def data_of(workspace: Workspace, version: str | None) -> tuple[str, pd.DataFram
     """The name and manifest of a data release, or of a model's; by default the newest."""
     release = find_release(workspace, version) if version else latest(workspace, "data")
     if release and release.data:
-        release = find_release(workspace, release.data)
+        first = next(one for one in all_releases(workspace) if one.model == release.model)
+        release = find_release(workspace, first.learnt_from or first.data or release.data)
     passed = workspace.passed_manifest
     if release is None:  # A bare `dvc repro` tags nothing.
         if not passed.exists():

@@ -23,7 +23,8 @@ class Release(BaseModel):
     photos: int | None = None  # Of a data set.
     frames: int | None = None
     model: str | None = None  # Of a model or a finder: its id,
-    data: str | None = None  # and the newest data release when it was made.
+    data: str | None = None  # and the newest data release when it was made,
+    learnt_from: str | None = None  # which after a rollback or a kill is not the one it learnt.
     metrics: dict[str, float] = {}
 
     @property

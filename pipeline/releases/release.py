@@ -49,6 +49,7 @@ def release_trained(workspace: Workspace, line: Line) -> Release | None:
         "classes": len(model.classes),
         "metrics": model.metrics,
         "data": data and data.tag,
+        "learnt_from": model.data_release,
     }
     return _release(workspace, line.kind, hash_, line.stages, facts)
 

@@ -62,6 +62,8 @@ def _answer(line: Line, name: str, before: str | None, promotion: Promotion) -> 
     if promotion.comparison is None:
         return f"Not known: {name} has replaced {before}. {promotion.reason}"
     scores = _SCORES[line.kind].format(**promotion.comparison.model_dump())
+    if promotion.is_overruled:
+        return f"No, but {name} has replaced {before}. {promotion.reason}"
     if promotion.comparison.low > 0:
         return f"Yes: {name} is better than {before}, with {scores}."
     return f"Not clearly: {name} has replaced {before}, with {scores}, which may be chance."

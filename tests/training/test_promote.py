@@ -9,14 +9,16 @@ from pipeline.dataset.manifest import manifest_hash
 from pipeline.dataset.predictions import Predictions
 from pipeline.dataset.promotion import Promotion
 from pipeline.errors import PestlineError
+from pipeline.releases.changes import data_of
 from pipeline.releases.lines import MODEL
-from pipeline.releases.release import release_trained
+from pipeline.releases.release import release_data, release_trained
 from pipeline.workspace.outputs import OutputWriter, verify_output
 from quality.gate import stage as validate
 from testbed.site import BEETLE, HOPPER, MOTH, WEEVIL
 from training import evaluate, promote, train
 from training.field.classifier import FieldModel
-from training.files import FIELD_MODEL
+from training.files import BEST, FIELD_MODEL
+from training.registry.best import BestAnswers
 from training.registry.record import ModelRecord
 from training.registry.rollback import roll_back
 from training.scoring.compare import compare_models
@@ -95,8 +97,40 @@ def test_a_refused_candidate_leaves_the_current_model_untouched(trained, monkeyp
     monkeypatch.setattr(promote, "judge", lambda *_: Promotion(promoted=False, reason="Worse."))
     trained.set_params(train={"seed": 1})
 
-    assert night(trained)["reason"] == "Worse."
+    assert night(trained)["reason"].startswith("Worse.")
     assert current_files(trained) == before
+
+
+def test_a_person_overrules_a_refusal_with_one_command(trained):
+    workspace = trained.workspace
+    assert "nothing to overrule" in trained.pestline("promote", fails=True).stderr
+    val = trained.manifest().query("split == 'val'")
+    swapped = {BEETLE: HOPPER, HOPPER: MOTH, MOTH: BEETLE}
+    train_ = trained.manifest().query("split == 'train'")
+    rows = [f"{row.id},relabel,{swapped[row.label]}" for row in train_.itertuples()]
+    (trained.root / "sheet.csv").write_text("\n".join(["id,action,label", *rows]))
+    trained.pestline("decide", "sheet.csv")
+    assert "run `pestline promote`" in trained.pestline("run").stderr
+    assert "model-v2" not in trained.tags()
+
+    trained.pestline("promote")
+
+    candidate = ModelRecord.read(workspace.candidate).id
+    assert (ModelRecord.read(workspace.current).id, "model-v2" in trained.tags()) == (
+        candidate,
+        True,
+    )
+    best = BestAnswers.find(workspace.current / BEST)
+    assert (best.model, len(best.answers)) == (candidate, len(val))
+    assert "No, but model-v2 has replaced model-v1" in trained.pestline("status").stdout
+
+
+def test_a_rollback_after_a_kill_before_the_tag_goes_to_the_last_release(trained, monkeypatch):
+    monkeypatch.setattr(promote, "judge", lambda *_: Promotion(promoted=True, reason="Better."))
+    trained.set_params(train={"seed": 1})
+    night(trained)
+
+    assert roll_back(trained.workspace, MODEL, None) == "model-v1"
 
 
 def test_a_merged_class_is_compared_under_its_new_name(trained):
@@ -161,6 +195,7 @@ def test_a_rollback_works_after_a_failed_night_and_holds_until_lifted(trained, m
     trained.upload_insects(WEEVIL, range(4, 14))
     night(trained)
     trained.command("dvc", "commit", "--force")
+    release_data(workspace)
     release_trained(workspace, MODEL)
     assert WEEVIL in ModelRecord.read(workspace.current).classes
     trained.set_params(dataset={"min_per_class": 50})
@@ -171,6 +206,7 @@ def test_a_rollback_works_after_a_failed_night_and_holds_until_lifted(trained, m
     trained.pestline("rollback")
     assert current_files(trained) == first
     assert "model-v3" in trained.tags()
+    assert data_of(workspace, "model-v3")[0] == "data-v1"
 
     trained.set_params(dataset={"min_per_class": 12})
     assert "holds model-v1" in night(trained)["reason"]
@@ -179,7 +215,7 @@ def test_a_rollback_works_after_a_failed_night_and_holds_until_lifted(trained, m
     trained.pestline("rollback", "--lift")
     monkeypatch.setattr(promote, "judge", lambda *_: Promotion(promoted=False, reason="Judged."))
     promote.run(workspace)
-    assert read(workspace.promotion)["reason"] == "Judged."
+    assert read(workspace.promotion)["reason"].startswith("Judged.")
 
 
 def test_compare_trains_peers_and_fpnt_without_each_part(trained):

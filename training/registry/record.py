@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from pipeline.dataset.model_summary import RECORD, ModelSummary
 from pipeline.errors import PestlineError
-from training.files import CARD, FIELD_MODEL, HEAD, backbone_file, onnx_file
+from training.files import BEST, CARD, FIELD_MODEL, HEAD, backbone_file, onnx_file
 
 
 class Export(BaseModel):
@@ -30,7 +30,6 @@ class ModelRecord(ModelSummary):
     history: list[dict[str, float]]
     # Added on promotion.
     manifest: str | None = None
-    data_release: str | None = None
     export: Export | None = None
 
     @classmethod
@@ -49,4 +48,5 @@ class ModelRecord(ModelSummary):
         """What its folder holds once it is promoted."""
         assert self.export is not None
         other = "fp32" if self.export.precision == "int8" else "int8"
-        return {RECORD, CARD, HEAD, backbone_file(self.backbone), FIELD_MODEL, onnx_file(other)}
+        weights = {HEAD, backbone_file(self.backbone), FIELD_MODEL, onnx_file(other)}
+        return {RECORD, CARD, BEST, *weights}

@@ -1,4 +1,4 @@
-"""`curation/rollback.json`, and the finder's: while one names a release, that is current."""
+"""`curation/rollback.json`, and the finder's: a person's word on which is to be current."""
 
 from pathlib import Path
 from typing import Literal, Self
@@ -10,16 +10,18 @@ from pipeline.dataset.promotion import Promotion
 from pipeline.errors import PestlineError
 from pipeline.releases import dvc
 from pipeline.releases.history import find_release, releases
-from pipeline.releases.lines import FINDER, Line
+from pipeline.releases.lines import FINDER, MODEL, Line
+from pipeline.releases.retraining import is_behind
 from pipeline.workspace.paths import Workspace
 
 
 class Rollback(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    format: Literal[1] = 1
-    release: str | None = None
+    format: Literal[1, 2] = 1
+    release: str | None = None  # While one is named, it is current.
     model: str | None = None  # That release's id, so that no night need fetch it to compare.
+    overruled: str | None = None  # Since format 2: a candidate to promote though it is refused.
 
     @classmethod
     def load(cls, workspace: Workspace, line: Line) -> Self:
@@ -55,6 +57,21 @@ def roll_back(workspace: Workspace, line: Line, version: str | None) -> str:
     return tag
 
 
+def overrule(workspace: Workspace) -> None:
+    """Has the refused candidate promoted, and no later one."""
+    if (held := Rollback.load(workspace, MODEL)).release:
+        raise PestlineError(held.holding(MODEL).reason)
+    promotion = Promotion.find(workspace.promotion)
+    candidate = ModelSummary.find(workspace.candidate / RECORD)
+    if not (promotion and promotion.is_refusal and candidate):
+        raise PestlineError("No candidate has been refused, so there is nothing to overrule.")
+    if is_behind(workspace, MODEL):
+        raise PestlineError(
+            "The candidate has not been judged on today's data set: run `pestline run` first."
+        )
+    Rollback(format=2, overruled=candidate.id).save(workspace, MODEL)
+
+
 def fetch_model(workspace: Workspace, line: Line, tag: str, scratch: Path) -> Path:
     dvc.fetch(workspace, tag, line.current(workspace), scratch / tag)
     return scratch / tag
@@ -63,6 +80,9 @@ def fetch_model(workspace: Workspace, line: Line, tag: str, scratch: Path) -> Pa
 def _previous(workspace: Workspace, line: Line) -> str:
     """A rollback releases an old model again, so each model counts where it first appeared."""
     models = releases(workspace, line.kind)
+    in_use = ModelSummary.find(line.current(workspace) / RECORD)
+    if models and in_use and in_use.id != models[-1].model:  # It was promoted, and never tagged.
+        return models[-1].tag
     hashes = [release.hash for release in models]
     first = hashes.index(hashes[-1]) if hashes else 0
     if first == 0:

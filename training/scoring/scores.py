@@ -1,6 +1,6 @@
 """Scores of predictions, with intervals from a bootstrap over groups. It needs no torch."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -23,11 +23,14 @@ class Guesses:
 
     def in_todays_names(self, taxonomy: Taxonomy, labels: list[str]) -> Self:
         """Follows classes that were renamed, respelt or merged since the model was trained."""
-        spelling = {class_key(label): label for label in labels}
-        names = [taxonomy.taxon(name).name for name in self.classes]
-        names = [spelling.get(class_key(name), name) for name in names]
+        names = todays_names(self.classes, taxonomy, labels)
         merged = pd.DataFrame(self.probabilities.T).groupby(np.array(names, dtype=object)).sum()
         return type(self)(merged.index.tolist(), merged.to_numpy().T)
+
+    @property
+    def answers(self) -> np.ndarray:
+        """The likeliest class of each photo."""
+        return np.array(self.classes, dtype=object)[self.probabilities.argmax(axis=1)]
 
     def among(self, classes: list[str]) -> Self:
         columns = pd.Index(self.classes).get_indexer(pd.Index(classes))
@@ -43,6 +46,12 @@ class Guesses:
             right=hits[:, 0],
             in_top5=hits.any(axis=1),
         )
+
+
+def todays_names(classes: list[str], taxonomy: Taxonomy, labels: Iterable[str]) -> list[str]:
+    spelling = {class_key(label): label for label in labels}
+    names = [taxonomy.taxon(name).name for name in classes]
+    return [spelling.get(class_key(name), name) for name in names]
 
 
 def resamples(groups: pd.Series) -> Iterator[np.ndarray]:
