@@ -18,7 +18,7 @@ from training.field import pixels
 from training.field.classifier import FieldModel
 from training.files import FIELD_MODEL
 
-_NO_INSECT = ["drone/*", "formats/*/Portrait_1.jpg", "formats/*/[fue]*", "formats/*/arrow.heic"]
+_NO_INSECT = ["drone/*", "formats/*/Portrait_1.jpg", "formats/pillow/[fe]*", "formats/*/arrow.heic"]
 _CROPS_A_CARD = 5
 
 
