@@ -47,7 +47,9 @@ def with_tracks(boxes: pd.DataFrame) -> pd.DataFrame:
     boxes = boxes.assign(frame=starts.cumsum() - 1, chain=chains)
     boxes["track"] = boxes.track.astype("str").groupby(chains).ffill().groupby(chains).bfill()
     firsts = boxes[boxes.track.isna() & (boxes.role == Role.NEW)].drop_duplicates("chain")
-    names = crop_ids(firsts).str[:16].set_axis(firsts.chain)
+    # With the device, or a frame that is given to another would bring its tracks' names along.
+    names = crop_ids(firsts.assign(photo=firsts.photo + firsts.device)).str[:16]
+    names = names.set_axis(firsts.chain)
     return boxes.assign(track=boxes.track.fillna(boxes.chain.map(names))).dropna(subset="track")
 
 

@@ -105,9 +105,8 @@ class _Tracker:
         pairs = _pairs(now, self._known, _NEARBY)
         known = self._known[["age", "is_faint", "seconds"]][pairs.old]
         # Other cameras' frames may lie between, if nothing tells the devices apart.
-        cameras = (
-            np.bincount(self._known["age"][list(stayed.values())], minlength=2)[1:].argmax() + 1
-        )
+        ages = self._known["age"][list(stayed.values())]
+        cameras = 1 + np.bincount(ages - 1, minlength=1).argmax()
         is_fresh = np.isin(known["age"], cameras * np.arange(1, _FRESH + 1))
         same_size = pairs.growth < _SAME_SIZE
         # On another card, an insect in an old one's place is chance.

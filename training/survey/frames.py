@@ -10,6 +10,7 @@ import pandas as pd
 from pipeline.dataset.decisions import Decision, decided_boxes, decided_sightings
 from pipeline.dataset.frames import boxes_in
 from pipeline.formats.columns import among, looked_up
+from pipeline.photos.boxes import Box, as_edges, overlapping
 from pipeline.photos.pixels import encode_small
 from pipeline.sightings.revision import Role, crop_ids, revise, with_tracks
 from pipeline.sightings.tables import (
@@ -26,7 +27,7 @@ from pipeline.sightings.windows import before_new, windows
 from pipeline.store.index import Store
 from pipeline.store.originals import originals
 from pipeline.workspace.paths import Workspace
-from training.survey.jobs import FrameToSurvey
+from training.survey.jobs import SAME_INSECT, FrameToSurvey
 from training.survey.sighted import COLUMNS, STORED, CropFolder, as_boxes
 from training.survey.surveyor import Surveyor
 
@@ -76,7 +77,9 @@ class FrameSurvey:
     ) -> dict[str, pd.DataFrame]:
         given = {photo: boxes_in(text) for photo, text in files.boxes.dropna().items()}
         decided = decided_sightings(self.decisions)
-        marked = {photo: given.get(photo, decided.get(photo, [])) for photo in files.index}
+        marked = {
+            photo: _marked(given.get(photo, []), decided.get(photo, [])) for photo in files.index
+        }
         frames = (
             FrameToSurvey(photo, data, marked[photo], photo in given)
             for photo, data in originals(self.workspace, self.store, files.index)
@@ -109,7 +112,9 @@ class FrameSurvey:
         if not (tables := [*stored, *new.values(), *baselines.values()]):
             return
         boxes = pd.concat(tables, ignore_index=True).reindex(columns=COLUMNS)
-        places = pd.concat(window[["taken"]].assign(window=n) for n, window in enumerate(around))
+        places = pd.concat(
+            window[["device", "taken"]].assign(window=n) for n, window in enumerate(around)
+        )
         boxes = boxes.join(places.assign(place=range(len(places))), on="photo")
         yield from (own for _, own in boxes.sort_values("place", kind="stable").groupby("window"))
 
@@ -124,7 +129,18 @@ class FrameSurvey:
         top = best.drop_duplicates("track").set_index("track")
         given = top[top.label.notna()]
         shown = best[~best.track.isin(given.index)].groupby("track").picture.agg(list)
-        names = [given_names(given.label, given.found_by), self.surveyor.name(shown.index, shown)]
+        names = [
+            given_names(given.label, given.found_by.mask(given.is_decided.eq(True), CURATOR)),
+            self.surveyor.name(shown.index, shown),
+        ]
         small = [encode_small(picture.content()) for picture in top.picture]
         evidence = top[["photo", *EDGES]].assign(crop=crop_ids(top), picture=small)
         return evidence.join(pd.concat(names))
+
+
+def _marked(given: list[Box], decided: list[Box]) -> list[Box]:
+    """A sighting that a curator decided on keeps its own box, by which the decision finds it."""
+    if not decided:
+        return given
+    same = {at for at, _, _ in overlapping(as_edges(given), as_edges(decided), SAME_INSECT)}
+    return [*decided, *(box for at, box in enumerate(given) if at not in same)]

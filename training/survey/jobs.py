@@ -19,9 +19,9 @@ from training.field.insects import load_finder
 from training.field.onnx_file import OnnxFile
 
 SURE = 0.8  # The least confidence of a sure label.
+SAME_INSECT = 0.3  # The overlap of two boxes.
 
 _FAINT = 0.6  # Of the finder's threshold.
-_SAME_INSECT = 0.3
 _CROP_SIDE = 448  # At least what any model sees.
 
 
@@ -84,7 +84,7 @@ def _sighted(image: Image.Image, frame: FrameToSurvey, finder: Finder) -> Sighte
     scores = np.full(len(edges), np.nan)
     if not frame.is_complete:
         found = finder.find(image, _FAINT * finder.threshold)
-        marked = [at for at, _, _ in overlapping(found.edges, edges, _SAME_INSECT)]
+        marked = [at for at, _, _ in overlapping(found.edges, edges, SAME_INSECT)]
         edges = np.vstack([edges, np.delete(found.edges, marked, axis=0).round(1)])
         scores = np.concatenate([scores, np.delete(found.scores, marked)])
     crops = [

@@ -44,9 +44,8 @@ def run(workspace: Workspace) -> None:
     if len(due) or len(leaving):
         verify_output(workspace, workspace.store)
         store = Store(workspace.store)
-        due = dated(
-            due, wanted, store.index[among(store.index.id, due.index)].groupby("id").seen.min()
-        )
+        arrivals = store.index[among(store.index.id, due.index)].groupby("id").seen.min()
+        due = dated(due, wanted, arrivals)
         is_gone = due.is_frame & ~is_at_hand(store, due.index)
         state.gone = int((is_gone & ~among(due.index, survey.used_files.index)).sum())
         due, last_part = due[~is_gone], max(survey.parts, default=0)

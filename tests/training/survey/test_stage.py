@@ -12,6 +12,7 @@ from pipeline.sightings.resurvey import request_resurvey
 from pipeline.sightings.state import SurveyState
 from pipeline.sightings.tables import Survey
 from pipeline.workers import WorkerDiedError
+from quality.review.curated import Curated, Request
 from testbed.annotations import voc
 from testbed.site import BEETLE, FRAME_SIZE, MOTH, Site, insect
 from tests.cards import by_day, drawn, frame, key, upload
@@ -76,6 +77,28 @@ def test_boxes_and_labels_from_people_outrank_the_finder_also_when_they_come_lat
 
     trap.workspace.taxonomy.write_text(f"class,synonyms\nLeaf beetle,{BEETLE}\n")
     assert by_day(trap.counts(), "Leaf beetle") == {1: 3, 2: 1}
+
+
+def test_a_frame_that_a_table_gives_to_another_device_counts_there(trap):
+    upload(trap, {"01 1200": [0, 1], "02 1200": [0, 1, 2]})
+    trap.survey()
+    trap.upload("frames.csv", f"file,label,device\n{key('01 1200')},,trap9\n")
+    assert trap.survey() == {
+        ("2025-06-01", "trap9", "insect"): 2,
+        ("2025-06-02", "trap1", "insect"): 3,
+    }
+
+
+def test_a_label_on_a_sighting_outlasts_boxes_that_its_frame_gets_later(trap):
+    upload(trap, {"01 1200": [0, 1]})
+    trap.survey()
+    curated = Curated.load(trap.workspace)
+    request = Request("it", curated.sightings.index[0], Action.RELABEL, MOTH)
+    record(trap.workspace, curated.decide([request], "a curator"))
+
+    trap.upload_all(voc(key("01 1200")[:-4], FRAME_SIZE, drawn([0, 1])[1]))
+
+    assert trap.survey() == {("2025-06-01", "trap1", label): 1 for label in (BEETLE, MOTH)}
 
 
 class _Here:
