@@ -153,9 +153,13 @@ def survey_after(task: BaseOperator, name: str) -> BaseOperator:
     return survey
 
 
-def finish() -> BaseOperator:
-    """As a teardown it runs after a failure too, without turning the run green."""
-    return Step(task_id="finish").as_teardown()
+def finish_after(*tasks: BaseOperator) -> None:
+    """As a teardown it runs after a failure too, without turning the run green.
+
+    It must follow the survey itself: a failed gate ends the other tasks at once, and a survey
+    that came after `finish` would leave the workspace reserved.
+    """
+    chain(list(tasks), Step(task_id="finish").as_teardown())
 
 
 nights = CronTriggerTimetable(
@@ -169,14 +173,11 @@ with DAG("pestline_nightly", schedule=nights, **options()) as nightly:
         *(Step(task_id=name) for name in ("collect", "ingest", "dedupe", "assemble")),
         gate,
         release,
-        finish(),
     )
+    survey = survey_after(gate, "survey")
     # The release waits for the survey, so as to hold its sightings, but does not need it.
-    chain(
-        survey_after(gate, "survey"),
-        EmptyOperator(task_id="surveyed", trigger_rule="all_done"),
-        release,
-    )
+    chain(survey, EmptyOperator(task_id="surveyed", trigger_rule="all_done"), release)
+    finish_after(survey, release)
 
 with DAG("pestline_retrain", schedule=[DATA_RELEASE], **options()) as retrain:
     approval: list[BaseOperator] = []
@@ -201,4 +202,6 @@ with DAG("pestline_retrain", schedule=[DATA_RELEASE], **options()) as retrain:
     )
     # Only the very first night leaves files to survey, as it has no model before its retraining.
     record = Step(task_id="record-survey", trigger_rule="none_failed")
-    chain([last, survey_after(last, "first-survey")], record, finish())
+    survey = survey_after(last, "first-survey")
+    chain([last, survey], record)
+    finish_after(survey, record)

@@ -32,6 +32,7 @@ def run(workspace: Workspace) -> None:
     with workspace.scratch() as scratch:
         if rollback.release:
             if current is None or current.id != rollback.model:
+                output.remove(BEST)  # The release may be from before there was one.
                 _install(output, fetch_model(workspace, MODEL, rollback.release, scratch))
             promotion = rollback.holding(MODEL)
         elif awaits_classes(workspace):

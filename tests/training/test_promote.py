@@ -5,9 +5,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pestline.commands import model as commands
+from pestline.night.runner import Runner
+from pestline.night.stages import reproduce
 from pipeline.dataset.manifest import manifest_hash
 from pipeline.dataset.predictions import Predictions
-from pipeline.dataset.promotion import Promotion
+from pipeline.dataset.promotion import HeadToHead, Promotion
 from pipeline.errors import PestlineError
 from pipeline.releases.changes import data_of
 from pipeline.releases.lines import MODEL
@@ -101,19 +104,25 @@ def test_a_refused_candidate_leaves_the_current_model_untouched(trained, monkeyp
     assert current_files(trained) == before
 
 
-def test_a_person_overrules_a_refusal_with_one_command(trained):
-    workspace = trained.workspace
+def test_a_person_overrules_a_refusal_with_one_command(trained, monkeypatch):
+    workspace, val = trained.workspace, trained.manifest().query("split == 'val'")
     assert "nothing to overrule" in trained.pestline("promote", fails=True).stderr
-    val = trained.manifest().query("split == 'val'")
-    swapped = {BEETLE: HOPPER, HOPPER: MOTH, MOTH: BEETLE}
-    train_ = trained.manifest().query("split == 'train'")
-    rows = [f"{row.id},relabel,{swapped[row.label]}" for row in train_.itertuples()]
-    (trained.root / "sheet.csv").write_text("\n".join(["id,action,label", *rows]))
-    trained.pestline("decide", "sheet.csv")
-    assert "run `pestline promote`" in trained.pestline("run").stderr
-    assert "model-v2" not in trained.tags()
+    trained.set_params(train={"seed": 1})
+    trained.pestline("run", "--until", "evaluate")
+    scores = {"candidate": 0.5, "current": 0.9, "low": -0.5, "high": -0.3}
+    comparison = HeadToHead(photos=6, classes=3, collapsed={}, **scores)
+    monkeypatch.setattr(
+        promote,
+        "judge",
+        lambda *_: Promotion(promoted=False, reason="Worse.", comparison=comparison),
+    )
+    # In this process, where the candidate is known to lose.
+    monkeypatch.setattr(Runner, "call", lambda _, work, *arguments: work(*arguments))
+    monkeypatch.chdir(trained.root)
+    reproduce(workspace, "promote", Runner())
+    assert "run `pestline promote`" in read(workspace.promotion)["reason"]
 
-    trained.pestline("promote")
+    commands.promote()
 
     candidate = ModelRecord.read(workspace.candidate).id
     assert (ModelRecord.read(workspace.current).id, "model-v2" in trained.tags()) == (
