@@ -5,9 +5,9 @@ ingest: 2
 dedupe: 3
 assemble: 2
 validate: 2
-train: 3
-evaluate: 1
-promote: 2
+train: 4
+evaluate: 2
+promote: 3
 train-finder: 1
 evaluate-finder: 1
 promote-finder: 1

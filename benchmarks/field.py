@@ -48,8 +48,8 @@ def one_photo(workspace: Workspace, photo: Path) -> Figure:
     assert export is not None
     return Figure(
         "One photo, from its bytes to its classes",
-        f"{own:.0f} ms in {export.precision}; int8's top-1 is {export.int8_top1:.1%}",
-        f"Eager PyTorch: {eager:.0f} ms, {export.top1:.1%}",
+        f"{own:.0f} ms in {export.precision}",
+        f"Eager PyTorch: {eager:.0f} ms",
         "Half the time",
         own <= eager / 2,
     )

@@ -13,13 +13,14 @@ from sklearn.model_selection import StratifiedGroupKFold
 
 from pipeline.workspace.paths import Workspace
 from training.data.photos import to_learn_from, validated_photos
+from training.field.classifier import is_sure
 from training.fitting.checkpoint import Fitting
 from training.fitting.steps import fit_model
 from training.model.fpnt import Fpnt
 from training.params import TrainParams
 from training.scoring import scores
 from training.scoring.baseline import Baseline
-from training.scoring.inference import guess, predict
+from training.scoring.inference import predict
 from training.scoring.scores import Guesses
 
 
@@ -28,7 +29,9 @@ def cross_validate(workspace: Workspace, params: TrainParams) -> tuple[pd.DataFr
     own, baseline = [], []
     for photos, test in _folds(workspace):
         model = _learn(workspace, params, photos)
-        own.append(guess(workspace, model, test).marked(test))
+        probabilities, _, unknown = (part.numpy() for part in predict(workspace, model, test))
+        sure = is_sure(probabilities, unknown, model.head.sure_from.cpu().numpy())
+        own.append(Guesses(model.classes, probabilities).marked(test).assign(sure=sure))
         regression = Baseline(workspace, model, photos).regression(*to_learn_from(photos), test)
         baseline.append(Guesses(model.classes, regression).marked(test))
     return pd.concat(own), pd.concat(baseline)

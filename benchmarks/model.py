@@ -1,5 +1,6 @@
 """The `nightly` preset on IP102's rice pests: its time, accuracy and speed in the field."""
 
+import hashlib
 import shutil
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from benchmarks.mosaics import ip102_photos
 from pipeline.releases.lines import MODEL
 from pipeline.workspace.paths import Workspace
 from pipeline.workspace.runs import Run
+from training.field.onnx_file import OnnxFile
 from training.files import FIELD_MODEL
 from training.params import TrainParams
 
@@ -21,16 +23,22 @@ def run(data: Path, scratch: Path) -> list[Figure]:
         path.unlink()
     workspace = Workspace(new_workspace(scratch / "rice", "--ip102", source))
     night, first = _night(workspace)
-    first_model = (workspace.current / FIELD_MODEL).read_bytes()
+    first_model = OnnxFile.at(workspace.current / FIELD_MODEL).data
+    stored = _contents(workspace)
     for path, photo in late.items():
         path.write_bytes(photo)
     _, again = _night(workspace)
+
+    added = sum(size for digest, size in _contents(workspace).items() if digest not in stored) / 1e6
 
     photos = ip102_photos(data)
     return [
         Figure("The whole first night", str(night), target="600 s", met=night.seconds < 600),
         Figure("Of that, train, evaluate and promote", f"{first:.0f} s", "", "300 s", first < 300),
         Figure("The same three after 1% new photos", f"{again:.0f} s", "", "45 s", again < 45),
+        Figure(
+            "What that promotion adds to the remote", f"{added:.0f} MB", "", "20 MB", added < 20
+        ),
         field.one_photo(workspace, photos[0]),
         *accuracy(workspace),
         *strangers.unknown(workspace, data),
@@ -46,8 +54,13 @@ def accuracy(workspace: Workspace) -> list[Figure]:
             f"Top-1 on {len(own):,} photos, by five-fold grouped cross-validation",
             folds.top1(own),
             f"Logistic regression: {folds.top1(baseline)}",
-            "Not below it; 63%",
-            bool(own.right.mean() >= max(baseline.right.mean(), 0.63)),
+            "Not below it; 63.5%",
+            bool(own.right.mean() >= max(baseline.right.mean(), 0.635)),
+        ),
+        Figure(
+            "Sure answers, by the same",
+            f"{own.sure.mean():.0%} of all, and {own.right[own.sure].mean():.1%} of them right",
+            target="95% right",
         ),
         Figure(
             "`unknown`, with a fifth of the classes left out of each fold",
@@ -56,6 +69,12 @@ def accuracy(workspace: Workspace) -> list[Figure]:
             ),
         ),
     ]
+
+
+def _contents(workspace: Workspace) -> dict[bytes, int]:
+    """The size of each of the models' files, by its hash, as DVC stores them."""
+    files = [path for path in workspace.current.parent.rglob("*") if path.is_file()]
+    return {hashlib.sha256(path.read_bytes()).digest(): path.stat().st_size for path in files}
 
 
 def _night(workspace: Workspace) -> tuple[Cost, float]:

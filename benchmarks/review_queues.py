@@ -111,6 +111,6 @@ def _fill(workspace: Workspace, rng: np.random.Generator) -> None:
     scores = 2 * rng.normal(size=(_PHOTOS, len(_CLASSES))) + 6 * np.eye(len(_CLASSES))[truth]
     embeddings = rng.normal(size=(len(_CLASSES), 64))[truth] + rng.normal(size=(_PHOTOS, 64))
     embeddings /= np.linalg.norm(embeddings, axis=1, keepdims=True)
-    unknown = rng.random(_PHOTOS) < 0.2
-    predictions = Predictions.of(rows, _CLASSES, softmax(scores, axis=1), unknown, embeddings)
+    rows["unknown"], rows["sure"] = rng.random((2, _PHOTOS)) < 0.2
+    predictions = Predictions.of(rows, _CLASSES, softmax(scores, axis=1), embeddings)
     workspace.write(workspace.predictions, predictions.to_bytes())

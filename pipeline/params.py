@@ -3,7 +3,7 @@
 from typing import Annotated, Any, ClassVar, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.error import MarkedYAMLError
 
@@ -85,8 +85,15 @@ class IngestParams(Section):
     jpeg_quality: int = Field(default=90, ge=50, le=100)
 
 
+def _as_names(value: Any) -> Any:
+    """One name needs no brackets, and YAML reads the device `07` as a number."""
+    names = [] if value is None else value if isinstance(value, list | tuple) else [value]
+    return [str(name) if type(name) in (int, float) else name for name in names]
+
+
 class DatasetParams(Section):
     section = "dataset"
     min_per_class: int = Field(default=100, ge=3)
     below_minimum: Literal["wait", "fail"] = "wait"
     visit_gap_minutes: float = Field(default=30, ge=0)
+    test_devices: Annotated[tuple[str, ...], BeforeValidator(_as_names)] = ()

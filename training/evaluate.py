@@ -16,6 +16,7 @@ from pipeline.progress import log
 from pipeline.workspace.outputs import verify_output
 from pipeline.workspace.paths import Workspace
 from training.data.photos import in_split, to_learn_from, validated_photos
+from training.field.classifier import is_sure
 from training.registry.record import ModelRecord
 from training.scoring import plots, scores
 from training.scoring.baseline import Baseline
@@ -40,26 +41,29 @@ def run(workspace: Workspace) -> None:
     probabilities[unseen] = answers.probabilities
     probabilities[train.index] = baseline.out_of_fold(train)
     photos["unknown"] = photos.index.isin(unseen[answers.unknown.numpy()])
+    sure_from = model.head.sure_from.cpu().numpy()
+    photos["sure"] = is_sure(probabilities, photos.unknown.to_numpy(), sure_from)
 
-    marked = Guesses(model.classes, probabilities[test.index]).marked(test)
+    marked = Guesses(model.classes, probabilities[test.index]).marked(photos.loc[test.index])
     regression = Guesses(model.classes, baseline.regression(train, val, test))
     evaluation = Evaluation(
         photos=len(test),
         groups=test.group.nunique(),
         parameters=record.parameters,
         unknown=_unknown(photos, model.classes),
+        sure=scores.sure_share(marked),
+        sure_by_class={name: scores.sure_share(own) for name, own in marked.groupby("predicted")},
         candidate=scores.of_model(marked, record.id),
         baseline=scores.of_model(regression.marked(test)),
         current=_current(workspace, test),
     )
     metrics = evaluation.candidate.scores.values() | {
-        "baseline_top1": evaluation.baseline.scores.top1.value,
+        "sure_share": float(marked.sure.mean()),
         "ms_per_image": milliseconds_a_photo(model, test.place.iloc[0].load()),
     }
+    metrics |= _comparisons(evaluation)
 
-    predictions = Predictions.of(
-        photos, model.classes, probabilities, photos.unknown.to_numpy(), baseline.embeddings()
-    )
+    predictions = Predictions.of(photos, model.classes, probabilities, baseline.embeddings())
     workspace.write(workspace.predictions, predictions.to_bytes())
     for name, png in _plots(marked, record).items():
         workspace.write(workspace.plots / f"{name}.png", png)
@@ -71,6 +75,15 @@ def run(workspace: Workspace) -> None:
         f"{len(test):,}",
         f"{metrics['baseline_top1']:.1%}",
     )
+
+
+def _comparisons(evaluation: Evaluation) -> dict[str, float]:
+    others = {
+        "baseline": evaluation.baseline,
+        "current": evaluation.current,
+        "held_out": evaluation.candidate.held_out,
+    }
+    return {f"{name}_top1": one.scores.top1.value for name, one in others.items() if one}
 
 
 def _write_nothing(workspace: Workspace) -> None:

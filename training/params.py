@@ -57,10 +57,10 @@ class TrainParams(Section):
 
     backbone: str = "vit_small_patch14_dinov2.lvd142m"
     pretrained: bool = True
+    revision: str | None = Field(default=None, pattern=r"^[0-9a-f]{40}$")
     activation: str | None = None
     size: int = Field(default=224, ge=32, le=1024)
     fine_tune: bool = False
-    # Only a vision transformer heeds these three.
     train_scale: float = Field(default=1, gt=0, le=1)
     drop_path: float = Field(default=0, ge=0, lt=1)
     layer_decay: float = Field(default=1, gt=0, le=1)

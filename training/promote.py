@@ -18,7 +18,7 @@ from pipeline.releases.lines import MODEL
 from pipeline.workspace.outputs import OutputWriter
 from pipeline.workspace.paths import Workspace
 from training.data.photos import to_learn_from, validated_photos
-from training.files import BEST, CARD, HEAD, backbone_file
+from training.files import BEST, CARD, HEAD, backbone_file, is_named_by_content
 from training.registry.best import BestAnswers
 from training.registry.card import model_card
 from training.registry.contest import judge, stays_best
@@ -87,9 +87,9 @@ def _contest(
     release = data_release_of(workspace, record.manifest)
     record.data_release = release.tag if release else None
     record.metrics = json.loads(workspace.metrics.read_bytes())
-    record.export = export(model, record.id, val, guesses, folder)
     for name in (HEAD, backbone_file(record.backbone)):
         shutil.copyfile(workspace.candidate / name, folder / name)
+    record.export = export(workspace, model, record.id, val, guesses, folder)
     (folder / CARD).write_bytes(model_card(record, model.design, evaluation, photos).encode())
     (folder / BEST).write_bytes(best.to_bytes())
     (folder / RECORD).write_bytes(record.to_bytes())
@@ -110,13 +110,14 @@ def _evaluation_of(workspace: Workspace, candidate: ModelRecord) -> Evaluation:
 
 
 def _install(output: OutputWriter, folder: Path) -> None:
-    """A kill leaves a usable model: each ONNX file stands alone, and a head follows its backbone.
+    """A kill leaves a usable model: weights that are named by content come before what needs them.
 
     The record comes last. Until it is written, the next run finds this work still to do.
     """
-    last = {HEAD: 1, RECORD: 2}
-    for path in sorted(folder.iterdir(), key=lambda path: (last.get(path.name, 0), path.name)):
-        output.write(path.name, path.read_bytes())
+    names = sorted(path.name for path in folder.iterdir())
+    for name in sorted(names, key=lambda name: (not is_named_by_content(name), name == RECORD)):
+        if not (is_named_by_content(name) and (output.folder / name).exists()):
+            output.write(name, (folder / name).read_bytes())
 
 
 def _remove_leftovers(output: OutputWriter) -> None:

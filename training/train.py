@@ -13,6 +13,7 @@ from pipeline.workspace.paths import Workspace
 from pipeline.workspace.stage_versions import stage_version
 from training.data.photos import to_learn_from, validated_photos
 from training.params import TrainParams
+from training.preflight import pinned
 from training.registry.record import ModelRecord
 
 
@@ -57,6 +58,7 @@ def _train(
     from training.fitting.steps import fit_model
     from training.weights import to_files
 
+    params = pinned(workspace, params)
     fitting = Fitting(workspace, params, train, val, folder)
     model = fit_model(fitting)
     record = ModelRecord(
@@ -68,6 +70,7 @@ def _train(
         parameters=model.parameter_count(),
         train_photos=len(train),
         val_photos=len(val),
+        sure_from=dict(zip(model.classes, model.head.sure_from.tolist(), strict=True)),
         history=Checkpoint.load(fitting).history,
     )
     for name, data in (to_files(model) | {RECORD: record.to_bytes()}).items():

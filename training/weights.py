@@ -20,7 +20,7 @@ from training.model.hardware import device
 def to_files(model: Fpnt) -> dict[str, bytes]:
     fingerprint = model.backbone.fingerprint()
     about = {
-        "format": 2,
+        "format": 3,
         "classes": model.classes,
         "params": model.design.model_dump(),
         "backbone": fingerprint,
@@ -47,5 +47,7 @@ def load_model(folder: Path) -> Fpnt:
             "anchors.lengths": model.head.anchors.lengths,
             "least_familiarity": torch.tensor(-1),
         }
+    if about["format"] < 3:
+        head["sure_from"] = model.head.sure_from
     model.head.load_state_dict(head)
     return model.to(device())

@@ -61,6 +61,20 @@ def detect(
 
 
 @app.command()
+def score(
+    folder: Annotated[Path, typer.Argument(help="Photos, labelled as uploads are.")],
+) -> None:
+    """Score the current model on a labelled folder, apart from the photos that it learnt from."""
+    from pipeline.workspace.lock import hold
+    from pipeline.workspace.paths import Workspace
+    from training.scoring.folder import score_folder
+
+    workspace = Workspace.find()
+    with hold(workspace):
+        typer.echo("\n".join(score_folder(workspace, folder)))
+
+
+@app.command()
 def serve(
     host: Annotated[
         str, typer.Option(help="Any address but loopback needs a token in PESTLINE_TOKEN.")
@@ -134,8 +148,11 @@ def compare(
     """Train other networks, and FPNT without its parts, and compare them on your test photos."""
     from pipeline.workspace.lock import hold
     from pipeline.workspace.paths import Workspace
+    from training.params import TrainParams
+    from training.preflight import pinned
     from training.scoring.compare import PEERS, compare_models
 
     workspace = Workspace.find()
     with hold(workspace):
-        typer.echo(compare_models(workspace, backbone or PEERS))
+        own = pinned(workspace, TrainParams.load(workspace))
+        typer.echo(compare_models(workspace, own, backbone or PEERS))

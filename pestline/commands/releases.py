@@ -13,6 +13,7 @@ class Format(StrEnum):
     FOLDERS = "folders"
     COCO = "coco"
     CAMTRAP_DP = "camtrap-dp"
+    ONNX = "onnx"
 
 
 @app.command()
@@ -63,7 +64,9 @@ def export(
     ] = None,
     format_: Annotated[
         Format,
-        typer.Option("--format", help="Photos in class folders, boxed frames, or the survey."),
+        typer.Option(
+            "--format", help="Photos in class folders, boxed frames, the survey, or the model."
+        ),
     ] = Format.FOLDERS,
     official_splits: Annotated[
         bool, typer.Option("--official-splits", help="The sources' own splits, copies and all.")
@@ -79,6 +82,11 @@ def export(
     if official_splits and format_ != Format.FOLDERS:
         raise typer.BadParameter("--official-splits is for --format folders")
     workspace = Workspace.find()
+    if format_ == Format.ONNX:
+        from training.registry.device import export_for_a_device
+
+        typer.echo(export_for_a_device(workspace, version, folder))
+        return
     if format_ == Format.CAMTRAP_DP:
         if version:
             raise typer.BadParameter("--format camtrap-dp writes today's survey, of no --version")

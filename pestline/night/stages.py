@@ -10,7 +10,7 @@ from importlib import import_module
 
 from ruamel.yaml import YAML, YAMLError
 
-from pestline.night import relay
+from pestline.night import experiments, relay
 from pestline.night.runner import CrashError, Runner
 from pestline.process import own_path
 from pipeline.errors import PassingError
@@ -41,7 +41,12 @@ def run_stage(workspace: Workspace, stage: str, within_run: bool = False) -> Non
             from pestline.night.settings import check_settings
 
             check_settings(workspace)
+        if experiments.stands_still(stage):
+            experiments.stand_still(workspace, stage)
+            return
+        if stage == "ingest":
             upgrade(workspace)
+            experiments.end_experiments(workspace)
         import_module(MODULES[stage]).run(workspace)
 
 

@@ -24,6 +24,7 @@ from pipeline.workspace.lock import end_reservation, hold, sweep_staging
 from pipeline.workspace.outputs import verify_output
 from pipeline.workspace.paths import Workspace
 from pipeline.workspace.runs import Run
+from training.preflight import check_backbone
 
 # A data set is released as soon as it passes the gate, so that a failed training cannot lose it.
 STEPS = [
@@ -51,7 +52,7 @@ def run_night(workspace: Workspace, until: str | None = None) -> Run:
         runner.preload(MODULES["ingest"])
         try:
             for step in steps:
-                run = _take_step(workspace, step, runner)
+                run = _take_step(workspace, step, runner, will_train="train" in steps)
         except PestlineError:
             # A failed gate or training must not hide an outbreak.
             if SURVEY in steps[steps.index(step) + 1 :] and _has_manifest(workspace):
@@ -96,7 +97,7 @@ def scheduled_step(workspace: Workspace, name: str, owner: str, data: str | None
         return to_retrain_on(workspace, run) if name == "release-data" else f"{name}: done"
 
 
-def _take_step(workspace: Workspace, name: str, runner: Runner) -> Run:
+def _take_step(workspace: Workspace, name: str, runner: Runner, will_train: bool = True) -> Run:
     run = Run.load(workspace) or Run()
     if name == "collect":
         run = Run(
@@ -112,6 +113,8 @@ def _take_step(workspace: Workspace, name: str, runner: Runner) -> Run:
     with run.step(workspace, name) as step:
         if name == "collect":
             _prepare(workspace, run)
+            if will_train:
+                runner.call(check_backbone, workspace)
         elif name in _RELEASES:
             if made := _RELEASES[name](workspace):
                 run.released.append(made.tag)

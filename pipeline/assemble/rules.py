@@ -15,10 +15,11 @@ from pipeline.assemble.crops import (
 )
 from pipeline.assemble.groups import group_photos
 from pipeline.assemble.labels import class_names, pooled_labels
-from pipeline.assemble.splits import bound_splits, given_splits, release_with_frames
+from pipeline.assemble.splits import bound_splits, given_splits, held_out, release_with_frames
 from pipeline.dataset.copies import choose_copies
 from pipeline.dataset.decisions import Decision, Settled, set_apart, settle
 from pipeline.dataset.manifest import (
+    HELD_OUT,
     MANIFEST,
     UNCLEAR,
     UNFETCHED,
@@ -64,6 +65,8 @@ def build_manifest(evidence: Evidence, params: DatasetParams) -> pd.DataFrame:
     photos["group"] = group_photos(photos.index, pd.concat([links, *_relatives(files, params)]))
 
     photos = photos.join(given_splits(files))
+    photos["is_held_out"] = photos.kept.isin(held_out(files, params.test_devices))
+    photos.loc[photos.is_held_out, ["given", "may_fill"]] = "test", None
     photos["is_frame"] = photos.kept.isin(files.kept[files.is_frame])
 
     boxes = counted_boxes(evidence.boxed, photos)
@@ -101,7 +104,8 @@ def _with_crops(
     cut = crop_files(files, boxes, evidence.boxed, evidence.crops.index)
     if cut.empty:
         return files, photos
-    frames = photos.loc[photos.kept[cut.crop_of], ["group", "given", "may_fill"]].set_axis(cut.id)
+    inherited = ["group", "given", "may_fill", "is_held_out"]
+    frames = photos.loc[photos.kept[cut.crop_of], inherited].set_axis(cut.id)
     crops = evidence.crops.loc[cut.id].assign(
         **frames, crop_of=cut.crop_of.to_numpy(), is_frame=False
     )
@@ -176,11 +180,13 @@ def _with_statuses(
         [taxon.name for taxon in evidence.taxonomy.taxa if not taxon.active]
     )
     bound, own = bound_splits(photos)
-    outranked = own.notna() & (own != bound)
+    is_barred = photos.is_held_out & (bound != "test")
+    outranked = (own.notna() & (own != bound)) | is_barred
     no_label = photos.doubt.fillna("no folder, table or curator labels it")
 
     with_frame = photos.crop_of.map(photos.kept).map(rejected_by).astype("str")
     is_copy, retired = photos.copy_of.notna(), "its group turned out to have photos in " + bound
+    retired = retired.mask(is_barred, "its device is held out, but its group is in " + bound)
 
     set_aside(
         Status.COPY,
@@ -206,7 +212,8 @@ def _with_statuses(
         released &= set(counts.index[counts >= params.min_per_class])
     frames = photos.assign(bound=bound)[photos.is_boxed & (status == Status.FRAME)]
     # A close-up and its crop are one insect.
-    usable["counts"] = ~usable.index.isin(photos.kept[usable.crop_of.dropna()])
+    is_cropped = usable.index.isin(photos.kept[usable.crop_of.dropna()])
+    usable["counts"] = ~(is_cropped | usable.is_held_out)
     splits, waiting = release_with_frames(usable, frames, released, params.min_per_class)
     largest = usable.label.value_counts().sort_index().nlargest(_CLASSES_TO_SUGGEST).index.tolist()
     for label in waiting:
@@ -240,12 +247,14 @@ def _photo_rows(files: pd.DataFrame, photos: pd.DataFrame, names: dict[str, str]
     rows.loc[~rows.is_first, ["split", "boxes"]] = None
     given = {labels: {names[x] for x in labels} for labels in set(files.labels)}
     raised = flags.faults(photos).loc[files.id].set_axis(files.index)
-    is_unclear = rows.reason == files.id.map(photos.doubt)
+    raised = raised.assign(wrong_clock=files.wrong_clock)
+    raised[UNCLEAR] = rows.reason == files.id.map(photos.doubt)
+    raised[HELD_OUT] = files.id.map(photos.is_held_out)
     return rows.assign(
         given_label=[
             min(given[labels]) if len(given[labels]) == 1 else None for labels in files.labels
         ],
-        flags=flags.as_text(raised.assign(wrong_clock=files.wrong_clock, **{UNCLEAR: is_unclear})),
+        flags=flags.as_text(raised),
     )
 
 

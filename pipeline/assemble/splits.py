@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 
 import pandas as pd
 
+from pipeline.dataset.devices import device_key
 from pipeline.dataset.manifest import SPLITS, earliest_split
 
 SHARES = dict(zip(SPLITS, (0.75, 0.10, 0.15), strict=True))
@@ -24,6 +25,15 @@ def given_splits(files: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(
         {"given": given, "may_fill": may_fill.groupby(files.kept).first()}, dtype="str"
     )
+
+
+def held_out(files: pd.DataFrame, devices: Collection[str]) -> pd.Series:
+    """The `kept` photos of these devices."""
+    if not devices:
+        return files.kept[:0]
+    keys = set(map(device_key, devices))
+    named = [name for name in files.device.dropna().unique() if device_key(name) in keys]
+    return files.kept[files.device.isin(named)]
 
 
 def bound_splits(photos: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
@@ -63,7 +73,7 @@ def release_classes(
 ) -> tuple[pd.Series, dict[str, str]]:
     """The split of each photo of a class that is ready, and why each other class waits.
 
-    `usable` has `label`, `group`, `bound` and `may_fill`, and whether a photo `counts`.
+    `usable` has `label`, `group`, `bound`, `may_fill`, `is_held_out`, and whether a photo `counts`.
     """
     counts = usable.counts.groupby(usable.label).sum().to_dict()
     waiting = {
@@ -95,7 +105,9 @@ def assign_splits(photos: pd.DataFrame) -> dict[str, str]:
 
     Each goes where its classes are furthest below their shares (Sainte-Laguë's rule), the large
     ones first, so that small ones can even out the rest. Names are hashes, so ties fall at random.
+    Held-out devices come on top of the shares, so that the others have test photos too.
     """
+    photos = photos[~photos.is_held_out]
     totals = photos.label.value_counts().to_dict()
     held = Counter(photos.dropna(subset="bound").groupby(["label", "bound"]).size().to_dict())
     free = photos[photos.bound.isna()]

@@ -49,7 +49,7 @@ class Devices:
         for device in listed:
             if self._by_name.setdefault(device.name, device) != device:
                 raise TableError(f"'{device.name}' has two rows that differ; keep one")
-        self._by_key = {_key(device.name): device for device in listed}
+        self._by_key = {device_key(device.name): device for device in listed}
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -69,10 +69,10 @@ class Devices:
         return self.listed(name) or Device(name)
 
     def listed(self, name: str) -> Device | None:
-        return self._by_name.get(name) or self._by_key.get(_key(name))
+        return self._by_name.get(name) or self._by_key.get(device_key(name))
 
 
-def _key(name: str) -> str:
+def device_key(name: str) -> str:
     """A spreadsheet turns the device `01` into `1`."""
     letters = spelling(name)
     return letters.lstrip("0") if letters.isdigit() else letters

@@ -1,6 +1,6 @@
 """`reports/evaluation.json`: the candidate, the baseline and the current model on test photos."""
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from pipeline.formats.json_file import JsonFile
 
@@ -51,6 +51,27 @@ class SubsetScores(BaseModel):
     top5: float
 
 
+class SureShare(BaseModel):
+    """Of the photos that were given a class, those of which the model was sure."""
+
+    photos: int
+    share: float
+    right: float | None  # Of the sure ones, if there are any.
+
+    def __str__(self) -> str:
+        if self.right is None:
+            return "sure of none"
+        return f"sure of {self.share:.0%}, and right on {self.right:.0%} of those"
+
+
+class HeldOut(BaseModel):
+    """The devices of `dataset.test_devices`, beside the rest of the test split."""
+
+    photos: int
+    scores: Scores
+    others: Scores | None
+
+
 class ModelScores(BaseModel):
     id: str | None = None  # The baseline has none.
     scores: Scores
@@ -58,6 +79,7 @@ class ModelScores(BaseModel):
     by_class: dict[str, ClassScores]
     by_source: dict[str, SubsetScores]
     by_device: dict[str, SubsetScores]
+    held_out: HeldOut | None = None
 
 
 class UnknownShare(BaseModel):
@@ -77,6 +99,8 @@ class Evaluation(JsonFile):
     groups: int
     parameters: int
     unknown: UnknownShares
+    sure: SureShare | None = None  # Of the candidate. None in 0.2.0.
+    sure_by_class: dict[str, SureShare] = Field(default={})
     candidate: ModelScores
     baseline: ModelScores
     current: ModelScores | None  # None before the first promotion.

@@ -28,8 +28,9 @@ class Status(StrEnum):
 
 
 SPLITS = ("train", "val", "test")
-# Flags on files that need a person. The others are on a photo's quality.
-UNCLEAR, UNFETCHED = "unclear", "unfetched"
+# All other flags are on a photo's quality.
+UNCLEAR, UNFETCHED = "unclear", "unfetched"  # The file needs a person.
+HELD_OUT = "held_out"  # It is from one of `dataset.test_devices`.
 
 MANIFEST = parquet.schema(
     2,
@@ -101,7 +102,7 @@ def has_flag(manifest: pd.DataFrame, flag: str) -> pd.Series:
 
 
 def quality_flags(manifest: pd.DataFrame) -> pd.Series:
-    flags = manifest["flags"].str.replace(f",?({UNCLEAR}|{UNFETCHED})", "", regex=True)
+    flags = manifest["flags"].str.replace(f",?({UNCLEAR}|{UNFETCHED}|{HELD_OUT})", "", regex=True)
     return flags.mask(flags == "")
 
 

@@ -18,7 +18,7 @@ _CLASSES = b"pestline.classes"
 # A row for each photo that is included, waiting, unlabelled or in conflict. For a photo that the
 # model was trained on, the prediction comes from a model that saw nothing of its group.
 PREDICTIONS = parquet.schema(
-    1,
+    2,
     id=pa.string(),
     split=pa.string(),  # Null unless the photo is included.
     label=pa.string(),
@@ -30,6 +30,7 @@ PREDICTIONS = parquet.schema(
     label_confidence=pa.float32(),  # Null without a label, or with one that the model lacks.
     probabilities=pa.list_(pa.float16()),  # In the order of `Predictions.classes`.
     embedding=pa.list_(pa.float16()),  # Of length 1, so that a dot product is a similarity.
+    sure=pa.bool_(),  # Since format 2.
 )
 
 
@@ -44,19 +45,17 @@ class Predictions:
         photos: pd.DataFrame,
         classes: Sequence[str],
         probabilities: np.ndarray,
-        unknown: np.ndarray,
         embeddings: np.ndarray,
     ) -> Self:
-        """`photos` has `id`, `split` and `label`; each array has a row for each of them."""
+        """`photos` has `id`, `split`, `label`, `unknown` and `sure`. The arrays match it."""
         names = np.array(classes, dtype=object)
         best = np.argsort(-probabilities, axis=1, kind="stable")[:, :5]
         confidences = np.take_along_axis(probabilities, best, axis=1).astype("float32")
         given = pd.Index(classes).get_indexer(photos.label)
         of_given = probabilities[np.arange(len(photos)), given]
-        rows = photos[["id", "split", "label"]].assign(
+        rows = photos[["id", "split", "label", "unknown", "sure"]].assign(
             predicted=names[best[:, 0]],
             confidence=confidences[:, 0],
-            unknown=unknown,
             top5=list(names[best]),
             top5_confidence=list(confidences),
             label_confidence=np.where(given >= 0, of_given, np.nan).astype("float32"),

@@ -26,6 +26,7 @@ class Promotion(JsonFile):
     reason: str
     comparison: HeadToHead | None = None
     is_overruled: bool = False  # It was refused, and a person promoted it.
+    is_experiment: bool = False  # The candidate was not judged.
     between: str | None = None  # The ids of two finders, so that they are compared only once.
 
     def __str__(self) -> str:

@@ -6,6 +6,7 @@ from operator import attrgetter
 from pathlib import Path
 
 from pipeline.dataset.frames import awaits_classes, has_frames
+from pipeline.dataset.promotion import Promotion
 from pipeline.releases.history import ReleaseKind
 from pipeline.workspace.paths import Workspace
 
@@ -23,6 +24,10 @@ class Line:
     @property
     def steps(self) -> list[str]:
         return [*self.stages, f"release-{self.kind}"]
+
+    def ends_in_an_experiment(self, workspace: Workspace) -> bool:
+        promotion = Promotion.find(self.promotion(workspace))
+        return promotion is not None and promotion.is_experiment
 
 
 MODEL = Line(

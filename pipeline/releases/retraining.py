@@ -13,6 +13,8 @@ def is_behind(workspace: Workspace, line: Line) -> bool:
     passed = workspace.passed_manifest
     if not (passed.exists() and line.has_work(workspace)):
         return False
+    if not line.promotion(workspace).exists():
+        return True
     now = {
         **locked_hashes(workspace.stage_lock.read_bytes()),
         workspace.relative(passed): manifest_hash(passed),

@@ -9,11 +9,11 @@ from pipeline.dedupe.stage import dedupe
 from pipeline.errors import PestlineError
 from pipeline.ingest.stage import ingest
 from pipeline.params import DatasetParams, IngestParams, WorkersParams
+from pipeline.sources.recognise import recognise
 from pipeline.store.index import Store
 from pipeline.workers import Workers
 from pipeline.workspace.paths import Workspace
 from quality.audit.findings import Findings
-from quality.audit.folder import recognise
 from quality.audit.page import audit_page
 
 

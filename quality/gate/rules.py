@@ -124,7 +124,7 @@ def gate_rules(ingest: IngestParams, dataset: DatasetParams, params: ValidatePar
             "No group had to give up a split",
             "retired",
             between(column="photos", max_value=0),
-            "Photos were retired from val or test, as an earlier split may show their insects",
+            "Photos were retired, as another split may show their insects or their device",
             "nothing needs doing, and `pestline explain` shows each one's group",
             blocks=False,
         ),
@@ -142,6 +142,14 @@ def gate_rules(ingest: IngestParams, dataset: DatasetParams, params: ValidatePar
             between(column="wrong_clock", max_value=0),
             "A device has a wrong clock",
             "set it, as its photos have no date until then",
+            blocks=False,
+        ),
+        Rule(
+            "Each held-out device has sent photos",
+            "held_out",
+            among(column="is_known", value_set=[True]),
+            "No photo is from a device in `dataset.test_devices`",
+            "correct its name, which the report lists under Devices",
             blocks=False,
         ),
         Rule(

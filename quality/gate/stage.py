@@ -68,5 +68,6 @@ def _tables(workspace: Workspace, dataset: DatasetParams) -> dict[str, pd.DataFr
         "unfetched": tables.flagged(manifest, UNFETCHED),
         "retired": tables.retired(manifest, earlier),
         "devices": tables.devices(device_health(manifest, Store(workspace.store).index)),
+        "held_out": tables.held_out(manifest, dataset.test_devices),
         "shares": tables.shares(manifest, earlier, taxonomy),
     }

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 import pandas as pd
 
+from pipeline.dataset.devices import device_key
 from pipeline.dataset.manifest import (
     SPLITS,
     UNCLEAR,
@@ -103,6 +104,12 @@ def retired(manifest: pd.DataFrame, earlier: pd.DataFrame) -> pd.DataFrame:
 
 def devices(health: pd.DataFrame) -> pd.DataFrame:
     return health[["wrong_clock"]].assign(name=health.index.astype("str"))
+
+
+def held_out(manifest: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
+    known = set(map(device_key, manifest.device.dropna().unique()))
+    is_known = pd.Series([device_key(name) in known for name in names], dtype=bool)
+    return pd.DataFrame({"name": pd.Series(list(names), dtype="str"), "is_known": is_known})
 
 
 def shares(manifest: pd.DataFrame, earlier: pd.DataFrame, taxonomy: Taxonomy) -> pd.DataFrame:

@@ -53,6 +53,8 @@ def _names(workspace: Workspace, line: Line) -> tuple[str | None, str | None]:
 def _answer(line: Line, name: str, before: str | None, promotion: Promotion) -> str:
     if promotion.rollback:
         return f"It was rolled back: {name} is {promotion.rollback} again."
+    if promotion.is_experiment:
+        return f"The latest candidate is an experiment's, and {name} is still current."
     if promotion.is_refusal:
         return f"No, so {name} stays. {promotion.reason}"
     if not promotion.promoted:

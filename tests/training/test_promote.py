@@ -21,6 +21,7 @@ from testbed.site import BEETLE, HOPPER, MOTH, WEEVIL
 from training import evaluate, promote, train
 from training.field.classifier import FieldModel
 from training.files import BEST, FIELD_MODEL
+from training.params import TrainParams
 from training.registry.best import BestAnswers
 from training.registry.record import ModelRecord
 from training.registry.rollback import roll_back
@@ -51,7 +52,7 @@ def test_the_first_night_reports_scores_beside_the_baseline(first_night):
 
     assert metrics.keys() == {
         *("top1", "top5", "macro_f1", "macro_precision", "macro_recall"),
-        *("baseline_top1", "ms_per_image"),
+        *("baseline_top1", "ms_per_image", "sure_share"),
     }
     assert metrics["top1"] == pytest.approx((test.label == test.predicted).mean(), abs=1e-4)
     assert evaluation["candidate"]["by_source"]["uploads"]["photos"] == len(test)
@@ -229,7 +230,7 @@ def test_a_rollback_works_after_a_failed_night_and_holds_until_lifted(trained, m
 
 def test_compare_trains_peers_and_fpnt_without_each_part(trained):
     before = current_files(trained)
-    shown = compare_models(trained.workspace, ["test_vit"])
+    shown = compare_models(trained.workspace, TrainParams.load(trained.workspace), ["test_vit"])
     table = pd.read_csv(trained.workspace.comparison / "table.csv", index_col="model")
     parameters = table.parameters
 

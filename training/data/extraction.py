@@ -1,11 +1,9 @@
 """A backbone's features of unaugmented photos, on this machine or on Dask workers."""
 
 import os
-import threading
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from itertools import islice
 
 import numpy as np
@@ -13,17 +11,19 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from pipeline.errors import PestlineError
 from pipeline.params import WorkersParams
 from pipeline.photos.stored import StoredPhoto
+from pipeline.processes import usable_cores
 from pipeline.workers import Workers
+from training.data.graphs import Graphs
 from training.field import pixels
-from training.model.backbone import Architecture, Backbone
-from training.model.hardware import device, fast_precision
+from training.field.features import features_of
+from training.field.onnx_file import OnnxFile
+from training.model.backbone import Backbone
+from training.model.hardware import fast_precision
 
 _JOB = 128  # Photos.
 _BATCH = {"cpu": 4, "cuda": 32}
-_building = threading.Lock()
 
 
 def extract(backbone: Backbone, photos: Sequence[StoredPhoto]) -> Iterator[Tensor]:
@@ -32,16 +32,16 @@ def extract(backbone: Backbone, photos: Sequence[StoredPhoto]) -> Iterator[Tenso
     square = partial(pixels.from_store, size=backbone.architecture.size)
     starts = range(0, len(photos), step)
 
-    def features_of(squares: Iterable[np.ndarray]) -> Tensor:
+    def through_backbone(squares: Iterable[np.ndarray]) -> Tensor:
         batch = torch.from_numpy(np.stack(list(squares)))
         with torch.no_grad(), fast_precision(where):
             return backbone(batch.to(where).permute(0, 3, 1, 2).float())
 
     if where.type == "cpu":
-        return _threads().map(features_of, [map(square, photos[n : n + step]) for n in starts])
+        return _threads().map(through_backbone, [map(square, photos[n : n + step]) for n in starts])
     # The threads only decode. On a GPU, each would need its own memory and its own cuDNN plans.
     squares = _threads().map(square, photos)
-    return (features_of(islice(squares, step)) for _ in starts)
+    return (through_backbone(islice(squares, step)) for _ in starts)
 
 
 @cache
@@ -57,45 +57,26 @@ def in_jobs(photos: pd.DataFrame) -> Iterator[list[StoredPhoto]]:
 
 
 def coarse_features(
-    params: WorkersParams, backbone: Backbone, photos: pd.DataFrame
+    params: WorkersParams, graphs: Graphs, photos: pd.DataFrame, samples: pd.DataFrame
 ) -> Iterator[np.ndarray]:
-    """In fp16, a job at a time."""
-    if not params.dask_scheduler:
-        # Threads, since a pool of processes would load the network once for each core.
-        yield from (_coarse(backbone, job) for job in in_jobs(photos))
+    """In fp16, a job at a time. A CPU runs the graph that will serve, which is the fastest."""
+    limit = np.finfo(np.float16).max
+    for features in _coarse(params, graphs, photos, samples) if len(photos) else ():
+        yield features.clip(-limit, limit).astype(np.float16)
+
+
+def _coarse(
+    params: WorkersParams, graphs: Graphs, photos: pd.DataFrame, samples: pd.DataFrame
+) -> Iterator[np.ndarray]:
+    backbone = graphs.backbone
+    if backbone.device.type == "cuda":
+        for job in in_jobs(photos):
+            yield torch.cat(list(map(backbone.coarse, extract(backbone, job)))).cpu().numpy()
         return
-    recipe = _Recipe(backbone.architecture, backbone.fingerprint())
-    with Workers(params) as workers:
-        yield from workers.map(_work, ((recipe, job) for job in in_jobs(photos)))
-
-
-def _coarse(backbone: Backbone, photos: Sequence[StoredPhoto]) -> np.ndarray:
-    features = torch.cat([backbone.coarse(batch) for batch in extract(backbone, photos)])
-    limit = torch.finfo(torch.float16).max
-    return features.clamp(-limit, limit).half().cpu().numpy()
-
-
-@dataclass(frozen=True)
-class _Recipe:
-    """How a worker builds a frozen backbone, which is far less to send than its weights."""
-
-    architecture: Architecture
-    fingerprint: str
-
-
-def _work(job: tuple[_Recipe, list[StoredPhoto]]) -> np.ndarray:
-    recipe, photos = job
-    with _building:  # A worker's threads share one backbone.
-        backbone = _build(recipe)
-    return _coarse(backbone, photos)
-
-
-@lru_cache(maxsize=1)
-def _build(recipe: _Recipe) -> Backbone:
-    backbone = Backbone(recipe.architecture)
-    if backbone.fingerprint() != recipe.fingerprint:
-        raise PestlineError(
-            f"A Dask worker has other weights for {recipe.architecture.name} than this machine: "
-            "install the same versions of timm and torch on all, or clear `workers.dask_scheduler`."
-        )
-    return backbone.to(device())
+    graph = OnnxFile.at(graphs.path(graphs.quantise(samples).precision))
+    if params.dask_scheduler:
+        with Workers(params) as workers:
+            yield from workers.map(features_of, ((graph, job, 1) for job in in_jobs(photos)))
+    else:  # Threads, since a pool of processes would load the network once for each core.
+        threads = params.processes or usable_cores()
+        yield from (features_of((graph, job, threads)) for job in in_jobs(photos))

@@ -16,6 +16,7 @@ from pipeline.params import WorkersParams
 from pipeline.progress import progress
 from pipeline.workspace.paths import Workspace
 from training.data.extraction import coarse_features
+from training.data.graphs import frozen_graphs
 from training.model.backbone import Backbone
 
 _KEPT_SECONDS = 30 * 24 * 3600
@@ -23,8 +24,8 @@ _KEPT_SECONDS = 30 * 24 * 3600
 
 def cached_features(workspace: Workspace, backbone: Backbone, photos: pd.DataFrame) -> Tensor:
     """Coarse features in fp16. Only photos that this backbone has never seen are computed."""
-    fingerprint = backbone.fingerprint()
-    folder = _root(workspace) / fingerprint
+    graphs = frozen_graphs(workspace, backbone)
+    folder = graphs.folder
     folder.mkdir(parents=True, exist_ok=True)
     folder.touch()
     keys = _keys(photos)
@@ -35,12 +36,12 @@ def cached_features(workspace: Workspace, backbone: Backbone, photos: pd.DataFra
         features.numpy()[rows], found[rows] = values, True
 
     missing = np.flatnonzero(~found)
-    jobs = coarse_features(WorkersParams.load(workspace), backbone, photos.iloc[missing])
+    jobs = coarse_features(WorkersParams.load(workspace), graphs, photos.iloc[missing], photos)
     with progress("Extracting features", len(missing)) as advance:
         for values in jobs:
             rows, missing = np.split(missing, [len(values)])
             features.numpy()[rows] = values
-            keep_features(workspace, fingerprint, photos.iloc[rows], values)
+            keep_features(workspace, folder.name, photos.iloc[rows], values)
             advance(len(rows))
     return features
 
@@ -51,18 +52,14 @@ def keep_features(
     keys = np.array(_keys(photos).tolist(), dtype=bytes)
     np.savez(buffer := io.BytesIO(), keys=keys, features=features)
     name = hashlib.sha256(keys.tobytes()).hexdigest()[:16]
-    workspace.write(_root(workspace) / fingerprint / f"{name}.npz", buffer.getvalue())
+    workspace.write(workspace.features / fingerprint / f"{name}.npz", buffer.getvalue())
 
 
 def forget_features(workspace: Workspace) -> None:
     """Deletes the features of backbones that have not been used for a month."""
-    for folder in _root(workspace).glob("*"):
+    for folder in workspace.features.glob("*"):
         if time.time() - folder.stat().st_mtime > _KEPT_SECONDS:
             shutil.rmtree(folder)
-
-
-def _root(workspace: Workspace) -> Path:
-    return workspace.cache / "features-1"
 
 
 def _keys(photos: pd.DataFrame) -> pd.Index:

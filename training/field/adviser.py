@@ -101,7 +101,7 @@ def _renamed(prediction: Prediction, taxonomy: Taxonomy) -> Prediction:
         LikelyClass(label=label, confidence=round(min(share, 1), 4))
         for label, share in sorted(shares.items(), key=lambda pair: -pair[1])
     ]
-    return Prediction(**top5[0].model_dump(), top5=top5, unknown=prediction.unknown)
+    return prediction.model_copy(update=top5[0].model_dump() | {"top5": top5})
 
 
 def _model(workspace: Workspace) -> FieldModel | None:

@@ -1,12 +1,17 @@
 """A model in the field: one ONNX file, run by ONNX Runtime. It needs no torch."""
 
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 from pydantic import BaseModel, Field
 
+from pipeline.processes import usable_cores
+from pipeline.store.places import PhotoPlace
 from training.field import pixels
 from training.field.onnx_file import INPUT, OnnxFile, open_onnx
+from training.files import UNFITTED_SURE
 
 OUTPUTS = ["probabilities", "unknown"]
 
@@ -21,6 +26,15 @@ class Prediction(BaseModel):
     confidence: float = Field(description="Its calibrated probability.")
     top5: list[LikelyClass] = Field(description="The five likeliest classes, best first.")
     unknown: bool = Field(description="The photo is unlike those that the model was trained on.")
+    sure: bool = Field(description="Such answers for this class are right 95% of the time.")
+
+
+def is_sure(
+    probabilities: np.ndarray, unknown: np.ndarray | bool, sure_from: np.ndarray
+) -> np.ndarray:
+    """Of one photo, or of each."""
+    is_enough = probabilities.max(axis=-1) >= sure_from[probabilities.argmax(axis=-1)]
+    return np.asarray(is_enough & np.logical_not(unknown))
 
 
 class FieldModel:
@@ -32,11 +46,19 @@ class FieldModel:
         self.id: str = about["id"]
         self.classes: list[str] = about["classes"]
         self.size: int = about["size"]
+        self.sure_from = np.array(about.get("sure_from", [UNFITTED_SURE] * len(self.classes)))
 
     def run(self, square: np.ndarray) -> tuple[np.ndarray, bool]:
         """The probability of each class, and whether the photo is unknown."""
         probabilities, unknown = self._session.run(OUTPUTS, {INPUT: square})
         return probabilities, bool(unknown)
+
+    def run_stored(self, places: Iterable[PhotoPlace]) -> tuple[np.ndarray, np.ndarray]:
+        """As `run`, with a row for each photo."""
+        with ThreadPoolExecutor(usable_cores()) as pool:
+            answers = pool.map(lambda at: self.run(pixels.from_store(at.load(), self.size)), places)
+            probabilities, unknown = zip(*answers, strict=True)
+        return np.stack(probabilities), np.array(unknown)
 
     def predict(self, photo: bytes) -> Prediction:
         """Raises `UnreadablePhotoError` for whatever ingest calls unreadable."""
@@ -50,4 +72,5 @@ class FieldModel:
             )
             for number in np.argsort(-probabilities, kind="stable")[:5]
         ]
-        return Prediction(**top5[0].model_dump(), top5=top5, unknown=unknown)
+        sure = bool(is_sure(probabilities, unknown, self.sure_from))
+        return Prediction(**top5[0].model_dump(), top5=top5, unknown=unknown, sure=sure)

@@ -10,7 +10,7 @@ from training.field.finder import MULTIPLE, OUTPUTS
 from training.field.levels import Levels
 from training.field.onnx_file import ABOUT, INPUT
 from training.finder.network import Network
-from training.model.exporting import quiet_export
+from training.model.exporting import traced
 
 
 class _OneTile(nn.Module):
@@ -28,20 +28,7 @@ def trace(network: Network) -> onnx.ModelProto:
     sides = {
         axis: MULTIPLE * torch.export.Dim(name) for axis, name in enumerate(["rows", "columns"])
     }
-    with quiet_export():
-        program = torch.onnx.export(
-            _OneTile(network).eval(),
-            (example,),
-            input_names=[INPUT],
-            output_names=OUTPUTS,
-            dynamic_shapes=[sides],
-            verbose=False,
-        )
-    assert program is not None
-    graph: onnx.ModelProto = program.model_proto
-    for node in graph.graph.node:
-        del node.metadata_props[:]  # Stack traces, with this machine's paths.
-    return graph
+    return traced(_OneTile(network), example, INPUT, OUTPUTS, sides)
 
 
 def described(

@@ -1,13 +1,12 @@
 """A centre-point detector: each cell says whether an insect's centre is in it, and its extent."""
 
-import timm
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from training.field.finder import GREY
 from training.field.levels import TYPICAL_SIZE
-from training.model.backbone import weights_unavailable
+from training.model.pretrained import create_network
 
 # Of ResNet-18's weights, these adapt to insects fastest.
 BACKBONE = "resnet18.tv_in1k"
@@ -21,10 +20,7 @@ _MOST_LOG_REACH = 4
 class Network(nn.Module):
     def __init__(self, pretrained: bool = False) -> None:
         super().__init__()
-        try:
-            resnet = timm.create_model(BACKBONE, pretrained=pretrained)
-        except Exception as error:  # noqa: BLE001 - the download raises its HTTP library's own types
-            raise weights_unavailable(BACKBONE, error) from None
+        resnet = create_network(BACKBONE, pretrained, revision=None)
         layers = dict(resnet.named_children())
         # Edges and colours are the same everywhere, and learning them again is slow.
         self.stem = nn.Sequential(*(layers[name] for name in ("conv1", "bn1", "act1", "maxpool")))

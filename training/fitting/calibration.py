@@ -7,18 +7,21 @@ from scipy.optimize import minimize
 from torch import Tensor
 
 from training.data.examples import BATCH
-from training.model.fpnt import Head
+from training.fitting.sureness import sure_from
+from training.model.fpnt import Answers, Head
 
 UNKNOWN_SHARE = 0.05  # Of validation photos, all of known classes, that are called unknown.
 
 
 @torch.no_grad()
 def calibrate_head(head: Head, descriptions: Tensor, targets: Tensor) -> None:
-    """On validation photos: how far to trust the experts and the anchors, and what is unknown."""
+    """On validation photos: trust in the experts and the anchors, and what is unknown or sure."""
     batches = descriptions.split(BATCH)
     scores = torch.cat([head.evidence(batch) for batch in batches])
     head.trust.copy_(calibrate(scores, targets)[0])
-    familiarity = torch.cat([head.answer(batch).familiarity for batch in batches])
+    answers = Answers.joined(map(head.answer, batches))
+    head.sure_from.copy_(torch.tensor(sure_from(answers.probabilities.numpy(), targets.numpy())))
+    familiarity = answers.familiarity
     head.least_familiarity.copy_(familiarity.quantile(UNKNOWN_SHARE, interpolation="lower"))
 
 

@@ -128,8 +128,8 @@ def _optimiser(model: Fpnt, params: TrainParams) -> torch.optim.Optimizer:
 
 
 def _layer_scales(model: Fpnt, layer_decay: float) -> dict[Tensor, float]:
-    """Each block of a transformer learns at `layer_decay` times the rate of the next."""
-    if not model.backbone.architecture.is_transformer:
+    """Each block learns at `layer_decay` times the rate of the next."""
+    if layer_decay == 1:
         return {}
     groups = param_groups_layer_decay(model.backbone.network, layer_decay=layer_decay)
     return {weights: group["lr_scale"] for group in groups for weights in group["params"]}

@@ -24,7 +24,7 @@ _CLUSTERED_PHOTOS = 256
 
 
 def untrained(params: TrainParams, train: pd.DataFrame) -> Fpnt:
-    backbone = Backbone(Architecture.of(params.design))
+    backbone = Backbone(Architecture.to_train(params.design))
     torch.manual_seed(params.seed)
     model = Fpnt(
         params.design, sorted(train.label.unique()), backbone, min(len(train), anchors.MOST)

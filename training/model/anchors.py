@@ -17,19 +17,19 @@ _BATCH = 2048
 
 
 class Anchors(nn.Module):
-    points: Tensor
+    points: Tensor  # In fp16, since they are most of what each promotion stores.
     lengths: Tensor  # Of the points, before they were scaled to one.
     votes: Tensor
 
     def __init__(self, count: int, width: int, classes: int) -> None:
         super().__init__()
-        self.register_buffer("points", torch.zeros(count, width))
+        self.register_buffer("points", torch.zeros(count, width, dtype=torch.float16))
         self.register_buffer("lengths", torch.zeros(count, 1))
         self.register_buffer("votes", torch.zeros(count, classes))
 
     def forward(self, pooled: Tensor) -> Tensor:
         """The vote for each class."""
-        return _kernel(F.normalize(pooled, dim=1) @ self.points.T) @ self.votes
+        return self._nearness(pooled) @ self.votes
 
     def place(self, pooled: Tensor, targets: Tensor) -> None:
         """On the photos given, or, of too many, on the same number from each class."""
@@ -56,10 +56,13 @@ class Anchors(nn.Module):
             votes[held] = torch.cat([rows @ fitted for rows in self._rows(pooled[held])]).float()
         return votes
 
+    def _nearness(self, pooled: Tensor) -> Tensor:
+        return _kernel(F.normalize(pooled, dim=1) @ self.points.float().T)
+
     def _rows(self, pooled: Tensor) -> Iterator[Tensor]:
         # In double precision, since the normal equations square the condition number.
         for batch in pooled.split(_BATCH):
-            yield _kernel(F.normalize(batch, dim=1) @ self.points.T).double()
+            yield self._nearness(batch).double()
 
     def _moments(self, pooled: Tensor, targets: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
         count, classes = self.votes.shape

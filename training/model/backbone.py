@@ -1,21 +1,23 @@
 """Any timm network as the source of FPNT's two feature maps, F1 and F2."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import safetensors.torch
-import timm
 import torch
 import torch.nn.functional as F
+from timm.layers import DropPath
 from timm.models import Eva, VisionTransformer
 from torch import Tensor, nn
 
-from pipeline.errors import PassingError, PestlineError
+from pipeline.errors import PestlineError
 from training.model.design import Design
 from training.model.mish import Mish
+from training.model.pretrained import create_network, first_line, pretrained_config
 
 _CACHED_GRID = 2
+_MISFITS = (AttributeError, AssertionError, KeyError, RuntimeError, TypeError)  # From timm.
 
 
 @dataclass(frozen=True)
@@ -24,18 +26,22 @@ class Architecture:
     size: int
     activation: str | None
     pretrained: bool
-    # These act only in training, so they stay out of the fingerprint.
+    # The fingerprint has the weights themselves, and the last two act only in training.
+    revision: str | None = field(default=None, repr=False)
     train_scale: float = field(default=1, repr=False)
     drop_path: float = field(default=0, repr=False)
 
     @classmethod
     def of(cls, design: Design) -> Self:
-        network = design.backbone, design.size, design.activation, design.pretrained
-        return cls(*network, design.train_scale, design.drop_path)
+        """As it answers."""
+        return cls(design.backbone, design.size, design.activation, design.pretrained)
 
-    @property
-    def is_transformer(self) -> bool:
-        return timm.models.is_model_in_modules(self.name, ["vision_transformer"])
+    @classmethod
+    def to_train(cls, design: Design) -> Self:
+        plain = replace(cls.of(design), revision=design.revision)
+        if not design.fine_tune:
+            return plain
+        return replace(plain, train_scale=design.train_scale, drop_path=design.drop_path)
 
 
 class Backbone(nn.Module):
@@ -62,10 +68,10 @@ class Backbone(nn.Module):
         self.register_buffer("spread", 255 * torch.tensor(config["std"]).view(3, 1, 1))
         self.eval()
         try:
-            with torch.no_grad():
-                (_, first), (_, last) = self._stages(torch.zeros(1, 3, *[architecture.size] * 2))
-        except (AttributeError, AssertionError, RuntimeError) as error:
+            first, last = self._blank_maps(architecture.size)
+        except _MISFITS as error:
             raise _unusable(architecture, error) from None
+        self._check_training()
         self.channels = (first.shape[1], last.shape[1])
         self.coarse_shape = (1 + _CACHED_GRID**2, sum(self.channels))
         cells = torch.eye(last.shape[2:].numel()).view(-1, *last.shape[2:])
@@ -80,10 +86,10 @@ class Backbone(nn.Module):
     def train_size(self) -> int:
         """Of augmented photos. A crop shows its insect larger, so it needs fewer pixels."""
         size, scale = self.architecture.size, self.architecture.train_scale
-        if scale == 1 or not self.architecture.is_transformer:
+        if scale == 1:
             return size
-        patch = self.network.patch_embed.patch_size[0]
-        return patch * max(1, round(scale * size / patch))
+        cell = self.network.feature_info[-1]["reduction"]
+        return int(cell * max(1, round(scale * size / cell)))
 
     def forward(self, pixels: Tensor) -> Tensor:
         (whole_1, map_1), (whole_2, map_2) = self._stages(pixels)
@@ -104,6 +110,21 @@ class Backbone(nn.Module):
         """Equal for backbones that give equal features."""
         return hashlib.sha256(repr(self.architecture).encode() + self.to_bytes()).hexdigest()[:16]
 
+    @torch.no_grad()
+    def _blank_maps(self, size: int) -> list[Tensor]:
+        return [grid for _, grid in self._stages(torch.zeros(1, 3, size, size))]
+
+    def _check_training(self) -> None:
+        """Some of timm's networks take any option, and ignore it."""
+        architecture = self.architecture
+        if architecture.drop_path and not any(isinstance(m, DropPath) for m in self.modules()):
+            raise _unheeded(architecture, "drop_path", 0)
+        if architecture.train_scale < 1:
+            try:
+                self._blank_maps(self.train_size)
+            except _MISFITS:
+                raise _unheeded(architecture, "train_scale", 1) from None
+
     def _stages(self, pixels: Tensor) -> list[tuple[Tensor, Tensor]]:
         """The pooled features and the map of each of the last two stages."""
         inputs = (pixels - self.mean) / self.spread
@@ -118,45 +139,37 @@ class Backbone(nn.Module):
 
 def _network(architecture: Architecture, pretrained: bool) -> Any:
     name = architecture.name
-    try:
-        config = timm.models.get_pretrained_cfg(name, allow_unregistered=False)
-    except RuntimeError:
-        raise PestlineError(
-            f"params.yaml: `train.backbone` cannot be {name!r}: name one of `timm.list_models()`."
-        ) from None
-    assert config is not None
+    config = pretrained_config(name)
     options: dict[str, Any] = {"img_size": architecture.size} if config.fixed_input_size else {}
     if architecture.activation:
         options["act_layer"] = (
             Mish if architecture.activation == "mish" else architecture.activation
         )
-    if architecture.is_transformer and architecture.train_scale < 1:
+    if config.fixed_input_size and architecture.train_scale < 1:
         options["dynamic_img_size"] = True
-    if architecture.is_transformer and architecture.drop_path:
+    if architecture.drop_path:
         options["drop_path_rate"] = architecture.drop_path
     try:
-        network: Any = timm.create_model(name, pretrained=pretrained, num_classes=0, **options)
+        network = create_network(name, pretrained, architecture.revision, num_classes=0, **options)
         network.prune_intermediate_layers(2, prune_head=True)
-    except (AttributeError, AssertionError, KeyError, TypeError) as error:
+    except _MISFITS as error:
+        if "drop_path_rate" in str(error):
+            raise _unheeded(architecture, "drop_path", 0) from None
+        if "dynamic_img_size" in str(error):
+            raise _unheeded(architecture, "train_scale", 1) from None
         raise _unusable(architecture, error) from None
-    except Exception as error:  # noqa: BLE001 - the download raises its HTTP library's own types
-        raise weights_unavailable(name, error) from None
     return network
 
 
-def weights_unavailable(name: str, error: Exception) -> PassingError:
-    return PassingError(
-        f"The pretrained weights of {name} cannot be fetched ({_first_line(error)}): give this "
-        "machine access to huggingface.co, or copy a cache that holds them to $HF_HOME."
+def _unheeded(architecture: Architecture, parameter: str, neutral: int) -> PestlineError:
+    return PestlineError(
+        f"params.yaml: {architecture.name} cannot train with `train.{parameter}`: "
+        f"set that to {neutral}, or name another `train.backbone`."
     )
 
 
 def _unusable(architecture: Architecture, error: Exception) -> PestlineError:
     return PestlineError(
-        f"{architecture.name} gives no feature maps with these parameters ({_first_line(error)}): "
+        f"{architecture.name} gives no feature maps with these parameters ({first_line(error)}): "
         "change `train.backbone`, `train.size` or `train.activation` in params.yaml."
     )
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0].rstrip(".")

@@ -14,6 +14,7 @@ class Design(BaseModel):
 
     backbone: str
     pretrained: bool
+    revision: str | None = None
     activation: str | None
     size: int
     fine_tune: bool

@@ -1,6 +1,7 @@
 """FPNT: a backbone, soft-VLAD and gated probability fusion."""
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple, cast
 
 import pandas as pd
@@ -8,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from training.files import UNFITTED_SURE
 from training.model import vlad
 from training.model.anchors import Anchors
 from training.model.backbone import Backbone
@@ -28,6 +30,10 @@ class Answers(NamedTuple):
     familiarity: Tensor
     unknown: Tensor
 
+    @classmethod
+    def joined(cls, batches: Iterable["Answers"]) -> "Answers":
+        return cls(*(torch.cat(parts).cpu() for parts in zip(*batches, strict=True)))
+
 
 class Head(nn.Module):
     """All that follows the backbone. Without experts, it is a linear layer on F2.
@@ -37,6 +43,7 @@ class Head(nn.Module):
 
     trust: Tensor
     least_familiarity: Tensor
+    sure_from: Tensor  # By class, the least confidence of a sure answer.
 
     def __init__(
         self, design: Design, channels: tuple[int, int], classes: int, anchors: int
@@ -59,6 +66,7 @@ class Head(nn.Module):
         self.anchors = Anchors(anchors, pooled, classes)
         self.register_buffer("trust", torch.tensor([1.0, 0.0]))  # In the experts and the anchors.
         self.register_buffer("least_familiarity", torch.tensor(0.0))
+        self.register_buffer("sure_from", torch.full((classes,), UNFITTED_SURE))
 
     def train(self, mode: bool = True) -> "Head":
         super().train(mode)
@@ -109,7 +117,7 @@ class Head(nn.Module):
 
     def answer(self, descriptions: Tensor) -> Answers:
         probabilities = F.softmax((self.evidence(descriptions) * self.trust).sum(dim=2), dim=1)
-        anchors = self._plain_f2(self.anchors.points * self.anchors.lengths)
+        anchors = self._plain_f2(self.anchors.points.float() * self.anchors.lengths)
         familiarity = (self._plain_f2(self.pooled(descriptions)) @ anchors.T).amax(dim=1)
         return Answers(probabilities, familiarity, familiarity < self.least_familiarity)
 

@@ -45,23 +45,32 @@ def _scores(evaluation: Evaluation) -> str:
     own, baseline = dict(evaluation.candidate.scores), dict(evaluation.baseline.scores)
     rows = [(title, own[name], baseline[name]) for name, title in _SCORES.items()]
     error = evaluation.candidate.calibration.error
-    return (
+    text = (
         f"On {evaluation.photos:,} test photos, with 95% intervals from a bootstrap over their "
         f"{evaluation.groups:,} groups. Confidence differs from accuracy by {error:.1%} "
-        f"on average.\n\n{_table(['Score', 'This model', 'Logistic regression'], rows)}"
+        f"on average. It is {evaluation.sure}."
     )
+    if held_out := evaluation.candidate.held_out:
+        text += (
+            f" On the {held_out.photos:,} photos of held-out devices, top-1 is "
+            f"{held_out.scores.top1}."
+        )
+    return f"{text}\n\n{_table(['Score', 'This model', 'Logistic regression'], rows)}"
 
 
 def _classes(record: ModelRecord, evaluation: Evaluation, photos: pd.DataFrame) -> str:
     trained = photos.label[photos.split == "train"].value_counts()
     rows = []
     for name in record.classes:
-        test = evaluation.candidate.by_class.get(name)
+        test, sure = evaluation.candidate.by_class.get(name), evaluation.sure_by_class.get(name)
         scores = (
             (test.photos, f"{test.precision:.0%}", f"{test.recall:.0%}") if test else (0, "", "")
         )
-        rows.append((name, trained[name], *scores))
-    return _table(["Class", "Training photos", "Test photos", "Precision", "Recall"], rows)
+        least = record.sure_from.get(name, 1)
+        sureness = f"{least:.0%}" if least < 1 else "never", f"{sure.share:.0%}" if sure else ""
+        rows.append((name, trained[name], *scores, *sureness))
+    header = ["Class", "Training photos", "Test photos", "Precision", "Recall"]
+    return _table([*header, "Sure from", "Answers that are sure"], rows)
 
 
 def _limits(evaluation: Evaluation, photos: pd.DataFrame) -> str:
@@ -80,17 +89,24 @@ def _limits(evaluation: Evaluation, photos: pd.DataFrame) -> str:
 
 def _field(record: ModelRecord) -> str:
     assert record.export is not None
-    return (
-        "`model.onnx` is in {precision}. On {photos:,} validation photos, top-1 is {top1:.1%} in "
-        "PyTorch and {int8_top1:.1%} in int8."
-    ).format(**record.export.model_dump())
+    text = (
+        "`pestline export --format onnx` gives it as one file, in {precision}. int8 keeps "
+        "{int8_agreement:.1%} of the variance of the backbone's features."
+    )
+    if record.export.photos:
+        text += (
+            " On {photos:,} validation photos, top-1 is {top1:.1%} in PyTorch and "
+            "{int8_top1:.1%} in int8."
+        )
+    return text.format(**record.export.model_dump())
 
 
 def _licences(record: ModelRecord, design: Design, photos: pd.DataFrame) -> str:
     counts = photos[photos.split.notna()].groupby(["source", "licence"]).size().reset_index()
     rows = [(f"{row[0]}: {row[2]:,} photos", row[1]) for row in counts.to_numpy()]
     if design.pretrained:
-        rows.append((f"{design.backbone}: pretrained weights", record.backbone_licence))
+        revision = f", revision {design.revision}" if design.revision else ""
+        rows.append((f"{design.backbone}: pretrained weights{revision}", record.backbone_licence))
     return _table(["Made from", "Licence"], rows)
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from pipeline.dataset.model_summary import RECORD, ModelSummary
 from pipeline.errors import PestlineError
@@ -11,13 +11,16 @@ from training.files import BEST, CARD, FIELD_MODEL, HEAD, backbone_file, onnx_fi
 
 
 class Export(BaseModel):
-    """How the ONNX files did against PyTorch on validation photos."""
+    """How the ONNX files did on validation photos."""
 
     precision: Literal["fp32", "int8"]  # Of `model.onnx`.
-    photos: int
     fp32_largest_difference: float
-    top1: float
-    int8_top1: float
+    int8_agreement: float | None = None
+    weights: list[str] = []  # The files that they need beside them.
+    # Of a fine-tuned model.
+    photos: int | None = None
+    top1: float | None = None
+    int8_top1: float | None = None
 
 
 class ModelRecord(ModelSummary):
@@ -27,6 +30,7 @@ class ModelRecord(ModelSummary):
     parameters: int
     train_photos: int
     val_photos: int
+    sure_from: dict[str, float] = Field(default={})  # By class, a sure answer's least confidence.
     history: list[dict[str, float]]
     # Added on promotion.
     manifest: str | None = None
@@ -49,4 +53,4 @@ class ModelRecord(ModelSummary):
         assert self.export is not None
         other = "fp32" if self.export.precision == "int8" else "int8"
         weights = {HEAD, backbone_file(self.backbone), FIELD_MODEL, onnx_file(other)}
-        return {RECORD, CARD, BEST, *weights}
+        return {RECORD, CARD, BEST, *weights, *self.export.weights}

@@ -45,9 +45,7 @@ class Rollback(BaseModel):
 
 def roll_back(workspace: Workspace, line: Line, version: str | None) -> str:
     """Has a release held, by default the one before that in use. Returns its tag."""
-    tag = find_release(workspace, version, line.kind).tag if version else _previous(workspace, line)
-    if not tag.startswith(line.kind):
-        raise PestlineError(f"{tag} is no {line.kind}: name a release such as {line.kind}-v1.")
+    tag = release_of(workspace, line, version) if version else _previous(workspace, line)
     with workspace.scratch() as scratch:
         # Fetched first, so that a release that cannot be had does not stop every later night.
         record = ModelSummary.find(fetch_model(workspace, line, tag, scratch) / RECORD)
@@ -70,6 +68,13 @@ def overrule(workspace: Workspace) -> None:
             "The candidate has not been judged on today's data set: run `pestline run` first."
         )
     Rollback(format=2, overruled=candidate.id).save(workspace, MODEL)
+
+
+def release_of(workspace: Workspace, line: Line, version: str) -> str:
+    tag = find_release(workspace, version, line.kind).tag
+    if not tag.startswith(line.kind):
+        raise PestlineError(f"{tag} is no {line.kind}: name a release such as {line.kind}-v1.")
+    return tag
 
 
 def fetch_model(workspace: Workspace, line: Line, tag: str, scratch: Path) -> Path:

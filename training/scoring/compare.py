@@ -17,6 +17,8 @@ from training.scoring.inference import guess, milliseconds_a_photo
 
 PEERS = ("vgg19.tv_in1k", "seresnet50.a1_in1k", "resnet50.a1_in1k", "densenet121.ra_in1k")
 
+# These suit one backbone, and not every other can heed them.
+_PEER = {"revision": None, "activation": None, "train_scale": 1, "drop_path": 0, "layer_decay": 1}
 _LINEAR = {"experts": 0, "clusters": 0, "anchor_vote": False, "feature_weight": 0}
 _SHOWN = {
     "top1": ("Top-1", "{:.1%}"),
@@ -29,11 +31,11 @@ _SHOWN = {
 }
 
 
-def compare_models(workspace: Workspace, peers: Sequence[str]) -> str:
+def compare_models(workspace: Workspace, own: TrainParams, peers: Sequence[str]) -> str:
     """Writes the table and its plot, and returns the table as text. No model is kept."""
     photos = validated_photos(workspace)
     rows, notes = {}, []
-    for name, params in _entrants(TrainParams.load(workspace), peers).items():
+    for name, params in _entrants(own, peers).items():
         log.info("compare: training %s", name)
         try:
             rows[name] = _score(workspace, params, photos)
@@ -53,7 +55,7 @@ def compare_models(workspace: Workspace, peers: Sequence[str]) -> str:
 def _entrants(own: TrainParams, peers: Sequence[str]) -> dict[str, TrainParams]:
     """All train as the workspace's own model does. The anchors would hide what each part adds."""
     entrants = {
-        f"{peer.partition('.')[0]}, linear": own.but(backbone=peer, activation=None, **_LINEAR)
+        f"{peer.partition('.')[0]}, linear": own.but(backbone=peer, **_PEER, **_LINEAR)
         for peer in peers
     }
     plain = own.but(anchor_vote=False)

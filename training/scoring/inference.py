@@ -18,8 +18,7 @@ from training.scoring.scores import Guesses
 @torch.no_grad()
 def predict(workspace: Workspace, model: Fpnt, photos: pd.DataFrame) -> Answers:
     batches = examples(workspace, model.eval(), photos).features()
-    answers = [model.head.answer(model.head.describe(batch)) for batch in batches]
-    return Answers(*(torch.cat(parts).cpu() for parts in zip(*answers, strict=True)))
+    return Answers.joined(model.head.answer(model.head.describe(batch)) for batch in batches)
 
 
 def guess(workspace: Workspace, model: Fpnt, photos: pd.DataFrame) -> Guesses:

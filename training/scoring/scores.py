@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from pipeline.dataset.evaluation import Calibration, ModelScores, Score, Scores
+from pipeline.dataset.evaluation import Calibration, HeldOut, ModelScores, Score, Scores, SureShare
+from pipeline.dataset.manifest import HELD_OUT, has_flag
 from pipeline.dataset.taxonomy import Taxonomy, class_key
 
 _RESAMPLES = 1000
@@ -72,6 +73,25 @@ def of_model(marked: pd.DataFrame, id_: str | None = None) -> ModelScores:
         by_class=by_class(marked).to_dict("index"),
         by_source=_by_column(marked, "source").to_dict("index"),
         by_device=_by_column(marked, "device").to_dict("index"),
+        held_out=_held_out(marked),
+    )
+
+
+def _held_out(marked: pd.DataFrame) -> HeldOut | None:
+    is_held_out = has_flag(marked, HELD_OUT)
+    own, others = marked[is_held_out], marked[~is_held_out]
+    if own.empty:
+        return None
+    return HeldOut(
+        photos=len(own), scores=overall(own), others=overall(others) if len(others) else None
+    )
+
+
+def sure_share(marked: pd.DataFrame) -> SureShare:
+    """`marked` also says of which photos the model is `sure`."""
+    right = marked.right[marked.sure]
+    return SureShare(
+        photos=len(marked), share=marked.sure.mean(), right=right.mean() if len(right) else None
     )
 
 

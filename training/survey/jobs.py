@@ -13,12 +13,11 @@ from pipeline.photos.looks import looks_of
 from pipeline.photos.pixels import encode_whole
 from pipeline.photos.stored import StoredPhoto
 from training.field import pixels
-from training.field.classifier import FieldModel
+from training.field.classifier import FieldModel, is_sure
 from training.field.found import Finder
 from training.field.insects import load_finder
 from training.field.onnx_file import OnnxFile
 
-SURE = 0.8  # The least confidence of a sure label.
 SAME_INSECT = 0.3  # The overlap of two boxes.
 
 _FAINT = 0.6  # Of the finder's threshold.
@@ -106,6 +105,6 @@ def _name(model: FieldModel, pictures: Sequence[StoredPhoto]) -> Name:
         answers.append(model.run(pixels.from_store(picture, model.size)))
         shares, unknown = (np.mean(column, axis=0) for column in zip(*answers, strict=True))
         is_unknown = bool(unknown > 0.5)
-        if is_sure := bool(shares.max() >= SURE and not is_unknown):
+        if sure := bool(is_sure(shares, is_unknown, model.sure_from)):
             break
-    return Name(model.classes[shares.argmax()], float(shares.max()), is_sure, is_unknown)
+    return Name(model.classes[shares.argmax()], float(shares.max()), sure, is_unknown)

@@ -57,7 +57,7 @@ class Surveyor:
     @cached_property
     def _finder(self) -> OnnxFile | None:
         path = current_finder(self._workspace)
-        return OnnxFile.at(path) if path else None
+        return OnnxFile.at(path, "finder") if path else None
 
     @cached_property
     def _model(self) -> OnnxFile | None:

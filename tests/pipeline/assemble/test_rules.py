@@ -31,9 +31,9 @@ class TableNights:
         self.count = 0
         self.earlier = parquet.read([], MANIFEST)
 
-    def add(self, names, label="moth", side=100, taken=None):
+    def add(self, names, label="moth", side=100, taken=None, device=None):
         self.photos += [
-            {"key": str(name), "id": id_of(name), "original_width": side}
+            {"key": str(name), "id": id_of(name), "original_width": side, "device": device}
             | {"labels": (label,) if is_label(label) else ()}
             | {"first_night": self.count, "name_time": taken, "camera": None, "taken": None}
             for name in names
@@ -49,14 +49,14 @@ class TableNights:
     def night(self):
         rows = pd.DataFrame(self.photos).sort_values("key", ignore_index=True)
         times = pd.to_datetime(rows.name_time).astype("datetime64[ms]")
-        files = rows[["key", "id", "labels"]].assign(
+        files = rows[["key", "id", "labels", "device"]].assign(
             source="uploads", kind="photo", reason=None, is_present=True, wrong_clock=False,
             is_frame=False,
             **dict.fromkeys(["track", "doubt", "given_split"], pd.Series(dtype="str")),
             **dict.fromkeys(["taken", "time", *TIMES], times),
             clock=pd.Series("t1", rows.index).where(times.notna()), seen=pd.Timestamp("2025-01-01"),
         )  # fmt: skip
-        photos = rows.drop(columns="labels").set_index("id").sort_index().assign(
+        photos = rows.drop(columns=["labels", "device"]).set_index("id").sort_index().assign(
             given_split=None,
             original_height=100, width=100, height=100, checksum=0,
             spread=200, highlights=200, shadows=20, brightness=100, sharpness=1,
@@ -201,6 +201,30 @@ def test_an_inactive_class_is_left_out_and_comes_back_in_its_splits(nights):
     assert nights.night().equals(before)
 
 
+def test_a_held_out_device_is_all_in_test_and_the_others_keep_their_shares(nights):
+    nights.params = DatasetParams(min_per_class=3, test_devices="Trap 7")
+    nights.add(range(20), device="trap1")
+    nights.add(range(20, 50), device="trap 7")
+    manifest = nights.night()
+    assert pd.crosstab(manifest.device, manifest.split).to_dict("index") == {
+        "trap1": {"train": 15, "val": 2, "test": 3},
+        "trap 7": {"train": 0, "val": 0, "test": 30},
+    }
+
+
+def test_a_device_held_out_later_retires_what_was_learnt_until_it_is_let_back(nights):
+    nights.add(range(20), device="a")
+    nights.add(range(20, 40), device="b")
+    before = nights.night()
+    nights.params = DatasetParams(min_per_class=3, test_devices=["b"])
+    after = nights.night()
+    learnt = (before.device == "b") & (before.split != "test")
+    assert (after.status == "retired").equals(learnt)
+    assert after.reason[learnt].str.contains("its device is held out").all()
+    nights.params = DatasetParams(min_per_class=3)
+    assert nights.night().equals(before)
+
+
 LABELS = st.sampled_from(["moth", "moth", "moth", "fly", "fly", "unlabelled"])
 PICK = st.integers(0, 10**6)
 ACTIONS = st.sampled_from(["relabel", "reject", "restore", "not_a_copy", "undo"])
@@ -212,12 +236,14 @@ NIGHT = st.tuples(
 
 
 @settings(max_examples=30)
-@given(st.lists(NIGHT, min_size=2, max_size=4))
-def test_the_promises_hold_over_any_nights(history):
+@given(st.lists(NIGHT, min_size=2, max_size=4), st.integers(0, 4))
+def test_the_promises_hold_over_any_nights(history, held_out_from):
     nights, manifests = TableNights(), []
-    for photos, links, decisions in history:
+    for night, (photos, links, decisions) in enumerate(history):
+        held_out = ["40"] if night >= held_out_from else []
+        nights.params = DatasetParams(min_per_class=3, test_devices=held_out)
         for label, side in photos:
-            nights.add([len(nights.photos)], label, side)
+            nights.add([len(nights.photos)], label, side, device=str(side))
         count = len(nights.photos)
         for a, b, relation in links:
             if a % count != b % count:
@@ -228,6 +254,8 @@ def test_the_promises_hold_over_any_nights(history):
 
         assert (manifest.reason.isna() == (manifest.status == "included")).all()
         assert (included(manifest).groupby("group").split.nunique() == 1).all()
+        learnt = included(manifest).query("split != 'test'")
+        assert not learnt.device.isin(held_out).any()
         verified = {frozenset((x["a"], x["b"])) for x in nights.links if x["relation"] == "copy"}
         copies = manifest[manifest.status == "copy"]
         assert set(map(frozenset, zip(copies.id, copies.copy_of, strict=True))) <= verified

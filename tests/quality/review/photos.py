@@ -52,5 +52,6 @@ def predictions_of(said, unknown=(), embeddings=None, classes=CLASSES):
         embeddings = probabilities + np.random.default_rng(0).normal(0, 0.01, probabilities.shape)
     embeddings = embeddings / np.linalg.norm(embeddings, axis=1, keepdims=True)
     photos = pd.DataFrame({"id": pd.Series(list(said), dtype="str"), "split": None, "label": None})
-    is_unknown = photos.id.isin(unknown).to_numpy()
-    return Predictions.of(photos, classes, probabilities, is_unknown, embeddings)
+    photos["unknown"] = photos.id.isin(unknown)
+    photos["sure"] = ~photos.unknown & (probabilities.max(axis=1) >= 0.9)
+    return Predictions.of(photos, classes, probabilities, embeddings)

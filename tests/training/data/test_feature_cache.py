@@ -18,13 +18,14 @@ def backbone_of(site):
 @pytest.fixture
 def extracted(monkeypatch):
     """The number of photos in each job of the feature cache."""
-    counts, extract = [], extraction.extract
+    counts, in_jobs = [], extraction.in_jobs
 
-    def counting(backbone, photos):
-        counts.append(len(photos))
-        return extract(backbone, photos)
+    def counting(photos):
+        for job in in_jobs(photos):
+            counts.append(len(job))
+            yield job
 
-    monkeypatch.setattr(extraction, "extract", counting)
+    monkeypatch.setattr(extraction, "in_jobs", counting)
     return counts
 
 
@@ -58,7 +59,9 @@ def test_dask_workers_extract_the_same_features(trained, monkeypatch):
     arguments = trained.workspace, backbone_of(trained), validated_photos(trained.workspace)
     local = feature_cache.cached_features(*arguments)
     shutil.rmtree(trained.workspace.cache)
-    monkeypatch.setattr(extraction, "extract", None)  # This process cannot do the work.
+    monkeypatch.setattr(
+        "training.field.features._session", None
+    )  # This process cannot do the work.
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
     with LocalCluster(n_workers=2, **options) as cluster:
         trained.set_params(workers={"dask_scheduler": cluster.scheduler_address})

@@ -1,9 +1,12 @@
 from dataclasses import replace
 
+import pandas as pd
 import pytest
 import torch
 
 from pipeline.errors import PestlineError
+from training.fitting.gradients import _optimiser
+from training.fitting.initialise import untrained
 from training.model.backbone import Architecture, Backbone
 from training.params import TrainParams
 
@@ -45,3 +48,24 @@ def test_ways_of_training_leave_a_backbones_cached_features_valid():
     varied = replace(plain, train_scale=0.5, drop_path=0.2)
 
     assert Backbone(varied).fingerprint() == Backbone(plain).fingerprint()
+
+
+@pytest.mark.parametrize("name", ["test_vit", "eva02_tiny_patch14_224", "test_resnet"])
+def test_every_family_heeds_the_ways_of_training(name):
+    ways = {"fine_tune": True, "train_scale": 0.5, "drop_path": 0.5, "layer_decay": 0.5}
+    params = TrainParams(backbone=name, pretrained=False, size=448, **ways)
+    model = untrained(params, pd.DataFrame({"label": ["a", "b"]})).cpu()
+    backbone, rates = model.backbone, _optimiser(model, params).param_groups
+
+    assert backbone.train_size == 224
+    assert backbone(torch.zeros(1, 3, 224, 224)).shape[2] == sum(backbone.channels)
+    assert max(getattr(layer, "drop_prob", 0) for layer in backbone.modules()) > 0.2
+    assert min(group["peak"] for group in rates) < params.backbone_learning_rate / 4
+
+
+@pytest.mark.parametrize(
+    ("name", "way"), [("densenet121", "drop_path"), ("swin_tiny_patch4_window7_224", "train_scale")]
+)
+def test_a_way_of_training_that_a_network_would_ignore_is_refused(name, way):
+    with pytest.raises(PestlineError, match=f"cannot train with `train.{way}`"):
+        Backbone(Architecture(name, 224, None, pretrained=False, **{way: 0.5}))
