@@ -39,7 +39,8 @@ def load_model(folder: Path) -> Fpnt:
     check_model_format(about, folder / HEAD)
     design = Design(**about["params"])
     backbone = Backbone(Architecture.of(design), fetch=False)
-    backbone.load_state_dict(safetensors.torch.load_file(folder / backbone_file(about["backbone"])))
+    fingerprint = about["backbone"]
+    backbone.load(safetensors.torch.load_file(folder / backbone_file(fingerprint)), fingerprint)
     head = safetensors.torch.load_file(folder / HEAD)
     model = Fpnt(design, about["classes"], backbone, anchors=len(head["anchors.points"]))
     if about["format"] == 1:  # Its test for unknown is in its ONNX files alone.

@@ -75,4 +75,5 @@ def _call(work: Callable[..., None], *arguments: Any) -> int:
         raise CrashError from None
     finally:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
-    return int(psutil.Process().memory_info().rss)
+    memory = psutil.Process().memory_info()
+    return int(memory.rss - getattr(memory, "shared", 0))  # Libraries' pages can be dropped.

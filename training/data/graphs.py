@@ -73,7 +73,7 @@ class Graphs:
         architecture = self.backbone.architecture
         example = torch.zeros(architecture.size, architecture.size, 3, dtype=torch.uint8)
         try:
-            graph = traced(_OnePhoto(self.backbone, self.is_coarse), example, INPUT, [FEATURES])
+            graph = traced(_OnePhoto(self.backbone, self.is_coarse), example, [INPUT], [FEATURES])
             OnnxFile(self.folder, graph.SerializeToString()).session(threads=1)
         except Exception:  # noqa: BLE001 - ONNX Runtime's errors share no class
             raise PestlineError(
@@ -100,7 +100,7 @@ class Graphs:
         return agreement
 
     def _save(self, graph: onnx.ModelProto, precision: Precision) -> None:
-        tensors = sorted(large_weights(graph), key=lambda tensor: tensor.name)
+        tensors = sorted(large_weights(graph.graph), key=lambda tensor: tensor.name)
         parts = [tensor.raw_data + bytes(-len(tensor.raw_data) % 64) for tensor in tensors]
         data, offsets = b"".join(parts), accumulate(map(len, parts), initial=0)
         keep_weights_in(data, zip(tensors, offsets, strict=False))

@@ -28,7 +28,7 @@ def trace(network: Network) -> onnx.ModelProto:
     sides = {
         axis: MULTIPLE * torch.export.Dim(name) for axis, name in enumerate(["rows", "columns"])
     }
-    return traced(_OneTile(network), example, INPUT, OUTPUTS, sides)
+    return traced(_OneTile(network), example, [INPUT], OUTPUTS, sides)
 
 
 def described(

@@ -59,6 +59,7 @@ class Backbone(nn.Module):
         """Without `fetch`, the caller loads the weights."""
         super().__init__()
         self.architecture = architecture
+        self._fingerprint: str | None = None  # Kept while it is frozen.
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(0)  # Random weights are equal on every worker.
             self.network = _network(architecture, architecture.pretrained and fetch)
@@ -108,7 +109,14 @@ class Backbone(nn.Module):
 
     def fingerprint(self) -> str:
         """Equal for backbones that give equal features."""
-        return hashlib.sha256(repr(self.architecture).encode() + self.to_bytes()).hexdigest()[:16]
+        if self._fingerprint is None or any(weights.requires_grad for weights in self.parameters()):
+            content = repr(self.architecture).encode() + self.to_bytes()
+            self._fingerprint = hashlib.sha256(content).hexdigest()[:16]
+        return self._fingerprint
+
+    def load(self, weights: dict[str, Tensor], fingerprint: str) -> None:
+        self.load_state_dict(weights)
+        self._fingerprint = fingerprint
 
     @torch.no_grad()
     def _blank_maps(self, size: int) -> list[Tensor]:

@@ -30,17 +30,17 @@ def quiet_export() -> Iterator[None]:
 
 def traced(
     network: nn.Module,
-    example: Tensor,
-    input_: str,
+    example: Tensor | list[Tensor],
+    inputs: list[str],
     outputs: list[str],
-    free_axes: dict[int, Any] | None = None,
+    free_axes: dict[int, Any] | list[dict[int, Any]] | None = None,
 ) -> onnx.ModelProto:
     """Each node's name starts with that of its innermost module, and a slash."""
     with quiet_export():
         program = torch.onnx.export(
             network.eval(),
             (example,),
-            input_names=[input_],
+            input_names=inputs,
             output_names=outputs,
             dynamic_shapes=[free_axes] if free_axes else None,
             verbose=False,
@@ -55,8 +55,8 @@ def traced(
     return graph
 
 
-def large_weights(graph: onnx.ModelProto) -> list[onnx.TensorProto]:
-    return [tensor for tensor in graph.graph.initializer if len(tensor.raw_data) >= _LARGE_BYTES]
+def large_weights(graph: onnx.GraphProto) -> list[onnx.TensorProto]:
+    return [tensor for tensor in graph.initializer if len(tensor.raw_data) >= _LARGE_BYTES]
 
 
 def keep_weights_in(data: bytes, places: Iterable[tuple[onnx.TensorProto, int]]) -> None:

@@ -13,17 +13,17 @@ import onnx
 import pandas as pd
 import torch
 from onnx.external_data_helper import ExternalDataInfo, uses_external_data
-from torch import Tensor, nn
 
 from pipeline.errors import PestlineError
 from pipeline.workspace.paths import Workspace
-from training.data.graphs import FEATURES, Graphs, Precision, graphs_of
+from training.data.graphs import Graphs, Precision, graphs_of
 from training.field import pixels
-from training.field.classifier import OUTPUTS, FieldModel
+from training.field.classifier import FieldModel
 from training.field.onnx_file import ABOUT
 from training.files import FIELD_MODEL, HEAD, onnx_file, weights_file
-from training.model.exporting import keep_weights_in, large_weights, traced
-from training.model.fpnt import Fpnt, Head
+from training.model.exporting import keep_weights_in, large_weights
+from training.model.fpnt import Fpnt
+from training.registry.head_graph import head_graph
 from training.registry.record import Export
 from training.scoring.scores import Guesses
 
@@ -31,18 +31,6 @@ _FP32_PHOTOS = 4
 _FP32_TOLERANCE = 1e-3
 _INT8_PHOTOS = 2000
 _INT8_LOSS = 0.01
-
-
-class _Answers(nn.Module):
-    """Calibration and the test for unknown are in the graph too."""
-
-    def __init__(self, head: Head) -> None:
-        super().__init__()
-        self.head = head
-
-    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        answers = self.head.answer(self.head.describe(features))
-        return answers.probabilities[0], answers.unknown[0]
 
 
 def export(
@@ -74,7 +62,8 @@ def export(
 
 
 def _write(model: Fpnt, id_: str, graphs: Graphs, folder: Path) -> None:
-    head = _head_graph(model, folder)
+    head = head_graph(model, graphs)
+    _share_weights(head, folder)
     about = {
         "format": 1,
         "id": id_,
@@ -97,17 +86,12 @@ def _write(model: Fpnt, id_: str, graphs: Graphs, folder: Path) -> None:
         (folder / onnx_file(precision)).write_bytes(whole.SerializeToString())
 
 
-def _head_graph(model: Fpnt, folder: Path) -> onnx.GraphProto:
-    """Its weights' file has the very bytes of the head's own, so DVC stores one of the two."""
-    with torch.no_grad():
-        example = model.features(torch.zeros(1, 3, model.design.size, model.design.size))
-    head = traced(_Answers(model.head), example, FEATURES, OUTPUTS)
-    head = onnx.compose.add_prefix(head, "head/", rename_inputs=False, rename_outputs=False)
+def _share_weights(head: onnx.GraphProto, folder: Path) -> None:
+    """Their file has the very bytes of the head's own, so DVC stores one of the two."""
     data = (folder / HEAD).read_bytes()
     places = [(tensor, data.find(tensor.raw_data)) for tensor in large_weights(head)]
     keep_weights_in(data, [(tensor, at) for tensor, at in places if at > 0 and at % 4 == 0])
     (folder / weights_file(data)).write_bytes(data)
-    return head.graph
 
 
 @torch.no_grad()

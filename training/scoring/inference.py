@@ -32,5 +32,5 @@ def milliseconds_a_photo(model: Fpnt, photo: StoredPhoto) -> float:
     """The median time in eager PyTorch, one photo at a time, without decoding."""
     square = torch.tensor(pixels.from_store(photo, model.design.size))
     inputs = square.to(model.backbone.device).permute(2, 0, 1)[None].float()
-    times = timeit.repeat(lambda: model.answer(inputs).probabilities.cpu(), number=1, repeat=9)
+    times = timeit.repeat(lambda: model.answer(inputs).probabilities.cpu(), number=1, repeat=5)
     return round(1000 * statistics.median(times), 1)

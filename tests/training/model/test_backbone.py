@@ -64,7 +64,7 @@ def test_every_family_heeds_the_ways_of_training(name):
 
 
 @pytest.mark.parametrize(
-    ("name", "way"), [("densenet121", "drop_path"), ("swin_tiny_patch4_window7_224", "train_scale")]
+    ("name", "way"), [("densenet121", "drop_path"), ("mixer_s32_224", "train_scale")]
 )
 def test_a_way_of_training_that_a_network_would_ignore_is_refused(name, way):
     with pytest.raises(PestlineError, match=f"cannot train with `train.{way}`"):
