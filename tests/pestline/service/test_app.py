@@ -26,7 +26,7 @@ def client_of(site, token=None):
 
 def replace_model(site, id_):
     path = site.workspace.current / FIELD_MODEL
-    graph = onnx.load(path)
+    graph = onnx.load(path, load_external_data=False)
     about = next(json.loads(entry.value) for entry in graph.metadata_props if entry.key == ABOUT)
     onnx.helper.set_model_props(graph, {ABOUT: json.dumps(about | {"id": id_})})
     site.workspace.write(path, graph.SerializeToString())
