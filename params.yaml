@@ -19,6 +19,7 @@ dataset:
   min_per_class: 100
   below_minimum: wait # wait: a small class waits; fail: it stops the night
   visit_gap_minutes: 30
+  # test_devices: [trap-7] # never trained on, and scored apart
 
 validate:
   max_unreadable_rise: 0.2
