@@ -16,8 +16,8 @@ from benchmarks.figures import Figure
 from benchmarks.measuring import measure, new_workspace
 from pipeline.dataset.manifest import read_manifest
 from pipeline.workspace.paths import Workspace
-from quality.review.curated import Curated
-from quality.review.queues import Queue, build_queues, read_predictions
+from quality.review.desk import Desk
+from quality.review.queues import Queue
 
 _DRAWS = 3
 _FLIPPED_SHARE = 0.1
@@ -37,8 +37,8 @@ def run(data: Path, scratch: Path) -> list[Figure]:
         listing.write_text("".join(f"{name} {n}\n" for name, n in (labels | changed).items()))
         workspace = Workspace(shutil.copytree(clean.root, scratch / "flipped"))
         measure(workspace.root, "pestline", "run", "--until", "evaluate")
-        queues = build_queues(Curated.load(workspace), read_predictions(workspace))
-        found.append(int(queues[Queue.WRONG_LABELS].id[:_HEAD].isin(flipped).sum()))
+        queues = Desk.load(workspace).queues
+        found.append(int(queues[Queue.WRONG_LABELS][:_HEAD].isin(flipped).sum()))
         # The frozen backbone's features depend on no label, so the next draw may reuse them.
         shutil.copytree(workspace.cache, clean.cache, dirs_exist_ok=True)
         shutil.rmtree(workspace.root)

@@ -45,7 +45,6 @@ def _trace(workspace: Workspace, params: TrainParams) -> None:
     from training.data.graphs import graphs_of
     from training.model.backbone import Architecture, Backbone
 
-    log.info("Checking the backbone, %s", params.backbone)
     backbone = Backbone(Architecture.to_train(params.design))
     with graphs_of(workspace, backbone, params.fine_tune) as graphs:
         graphs.trace()

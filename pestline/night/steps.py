@@ -198,7 +198,7 @@ def _report(workspace: Workspace, remote: bool) -> None:
 
 
 def _prepare(workspace: Workspace, run: Run) -> None:
-    from quality.review.nightly import collect
+    from quality.review.app.collecting import collect
 
     check_settings(workspace)
     release.check_up_to_date(workspace)

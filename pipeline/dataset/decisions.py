@@ -25,19 +25,21 @@ class Action(StrEnum):
     REJECT = "reject"
     RESTORE = "restore"
     NOT_A_COPY = "not_a_copy"
+    IS_A_COPY = "is_a_copy"
     BOXES = "boxes"  # These are a frame's boxes now.
     CONFIRM_BOXES = "confirm_boxes"  # The same, and they are all there are.
     UNDO = "undo"  # Takes back the latest decision that still stands on the same photo.
 
 
 LABELLING = (Action.RELABEL, Action.CONFIRM)
+ON_A_COPY = (Action.NOT_A_COPY, Action.IS_A_COPY)
 BOXING = (Action.BOXES, Action.CONFIRM_BOXES)
 
 
 class Decision(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    format: Literal[1, 2, 3] = 3
+    format: Literal[1, 2, 3, 4] = 4
     id: str
     action: Action
     label: str | None = None  # For relabel and confirm.
@@ -48,6 +50,7 @@ class Decision(BaseModel):
     removed: tuple[Box, ...] | None = None
     # For a sighting that has no crop yet: its frame. `boxes` then holds its one box.
     crop_of: str | None = None
+    copy_of: str | None = None  # For the actions on a copy, since format 4: the kept photo.
     earlier: str | None = None  # The label or status that it replaced.
     who: str
     when: datetime = Field(default_factory=lambda: datetime.now(UTC))
@@ -140,6 +143,8 @@ def settle(
     """
     settled = Settled()
     for decision in standing(decisions):
+        if decision.action == Action.IS_A_COPY:  # It leaves all as it is.
+            continue
         photo = copy_of.get(decision.id, decision.id)
         settled.decided.add(photo)
         if decision.action in LABELLING and decision.label:
@@ -180,7 +185,8 @@ def decided_sightings(decisions: Sequence[Decision]) -> dict[str, list[Box]]:
 
 def set_apart(decisions: Sequence[Decision]) -> set[str]:
     """The photos that a curator has called no copy."""
-    return {d.id for d in standing(decisions) if d.action == Action.NOT_A_COPY}
+    latest = {d.id: d.action for d in standing(decisions) if d.action in ON_A_COPY}
+    return {photo for photo, action in latest.items() if action == Action.NOT_A_COPY}
 
 
 def _as_changes(decisions: Sequence[Decision], earlier: Sequence[Decision]) -> Iterator[Decision]:

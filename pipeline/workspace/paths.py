@@ -89,7 +89,8 @@ class Workspace:
     sent_alerts = _Below(".pestline/sent-alerts.json")
     review = _Below(".pestline/review")
     review_database = _Below(".pestline/review/mongodb")
-    review_photos = _Below(".pestline/review/photos")
+    review_marker = _Below(".pestline/review/opened")
+    review_photos = _Below(".pestline/review/photos")  # Only in names: no picture is unpacked.
     review_frames = _Below(".pestline/review/frames")
     proposals = _Below(".pestline/review/proposals.json")
     queue_sizes = _Below(".pestline/review/queues.json")

@@ -1,17 +1,16 @@
-"""The manifest with the decisions made since, and what a curator's request then means."""
+"""The photos as they stand: the last night's, with every decision and undoing since."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from collections import defaultdict
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import pandas as pd
 
 from pipeline.dataset.decisions import (
     BOXING,
     LABELLING,
+    ON_A_COPY,
     Action,
     Decision,
     read_decisions,
@@ -19,79 +18,68 @@ from pipeline.dataset.decisions import (
     settle,
     standing,
 )
-from pipeline.dataset.manifest import Status, one_row_a_photo, read_manifest
-from pipeline.dataset.taxonomy import Taxonomy, class_key, is_label, tidy
-from pipeline.errors import PestlineError
+from pipeline.dataset.manifest import Status
+from pipeline.dataset.taxonomy import class_key, is_label
 from pipeline.formats.columns import among
-from pipeline.photos.boxes import Box
-from pipeline.sightings.individuals import Census
-from pipeline.sightings.tables import EDGES, Survey
 from pipeline.workspace.paths import Workspace
+from quality.review.inventory import SIGHTING, Inventory
 
-
-@dataclass(frozen=True)
-class Request:
-    """What a curator asks for one photo."""
-
-    name: str  # How a refusal speaks of it, such as "row 3".
-    id: str
-    action: Action
-    label: str | None = None
-    queue: str | None = None
-    boxes: tuple[Box, ...] | None = None
+_STATE = ["label", "status", "reason"]
+_REJECTED_BY = "rejected by "
 
 
 class Curated:
     def __init__(
-        self,
-        manifest: pd.DataFrame,
-        taxonomy: Taxonomy,
-        log: Sequence[Decision] = (),
-        survey: Survey | None = None,
+        self, inventory: Inventory, log: Sequence[Decision] = (), all_undone: bool = False
     ) -> None:
-        self.survey = survey
-        self.manifest = manifest
-        self.taxonomy = taxonomy
-        self.photos = one_row_a_photo(manifest)
-        self.standing = standing(log)
-        self.apart = set_apart(log)
-        copy_of = self.photos.copy_of.dropna()
-        self._copy_of: dict[str, str] = copy_of[~copy_of.index.isin(self.apart)].to_dict()
-        self.settled = settle(log, self._copy_of, self._given_labels)
+        self.inventory = inventory
+        self.log = log
+        self.standing = [] if all_undone else standing(log)
+        self.apart = set_apart(self.standing)
+        # A night that has applied "not a copy" no longer says of what.
+        parted = {d.id: d.copy_of for d in log if d.copy_of and d.copy_of in inventory.photos.index}
+        self._parted = parted.keys() | parted.values() | self.apart
+        self.copy_of = parted | inventory.copy_of
+        for photo in self.apart:
+            self._parted.add(self.copy_of.pop(photo, photo))
+        self.settled = settle(self.standing, self.copy_of, self._given_labels)
 
     @classmethod
     def load(cls, workspace: Workspace) -> Self:
-        manifest = read_manifest(workspace.manifest)
-        taxonomy, log = Taxonomy.load(workspace.taxonomy), read_decisions(workspace)
-        return cls(manifest, taxonomy, log, Survey(workspace.sightings))
+        return cls(Inventory.load(workspace), read_decisions(workspace))
 
     @cached_property
-    def sightings(self) -> pd.DataFrame:
-        """By crop, the tracks in frames that have given no photo yet, as the survey named them."""
-        if self.survey is None:
-            return pd.DataFrame()
-        tracks = Census(self.survey, (), self.taxonomy).individuals
-        tracks = tracks[tracks.is_frame & ~among(tracks.crop, self.photos.index)]
-        return tracks.reset_index().drop_duplicates("crop").set_index("crop")
+    def photos(self) -> pd.DataFrame:
+        """By id, with the `label`, `status` and `reason` that the next night will most likely give.
 
-    def knows(self, photo: str) -> bool:
-        return photo in self.photos.index or photo in self.sightings.index
+        It has the sightings that are unsure or have been decided on too.
+        """
+        inventory, logged = self.inventory, pd.Index([d.id for d in self.log], dtype="str")
+        sightings = inventory.sightings
+        shown = sightings.index[sightings.is_unsure | among(sightings.index, logged)]
+        photos = inventory.photos.copy()
+        if len(shown):
+            photos = pd.concat([photos, inventory.sightings_as_photos(shown)])
+        touched = among(
+            photos.index, pd.Index(self.with_copies([*logged, *self._parted]), dtype="str")
+        )
+        if touched.any():
+            rows = photos.loc[touched, _STATE].astype(object)
+            states = map(self._state, rows.where(rows.notna(), None).itertuples())
+            photos.loc[touched, _STATE] = pd.DataFrame(states, rows.index, _STATE, "str")
+        return photos
 
     @cached_property
     def classes(self) -> list[str]:
-        """Every active class that the taxonomy, a source or a curator has named."""
-        named = [
-            *(taxon.name for taxon in self.taxonomy.taxa),
-            *self.manifest.label.dropna().unique(),
-            *self.manifest.given_label.dropna().unique(),
-            *self.settled.labels.values(),
-        ]
-        taxa = {class_key(t.name): t for t in map(self.taxonomy.taxon, reversed(named))}
-        return sorted((taxon.name for taxon in taxa.values() if taxon.active), key=str.casefold)
-
-    @cached_property
-    def _spellings(self) -> dict[str, str]:
-        return {class_key(name): name for name in self.classes}
+        """The active ones that the taxonomy lists, or that some photo has or may have."""
+        photos, taxonomy = self.photos, self.inventory.taxonomy
+        in_conflict = photos.index[photos.status == Status.CONFLICT].tolist()
+        names = {
+            *(taxon.name for taxon in taxonomy.taxa),
+            *photos.label[photos.status != Status.REJECTED].dropna().unique(),
+            *(label for photo in in_conflict for label in self._claimed(photo)),
+        }
+        return sorted((name for name in names if taxonomy.taxon(name).active), key=str.casefold)
 
     @cached_property
     def done(self) -> set[str]:
@@ -100,145 +88,125 @@ class Curated:
 
     @cached_property
     def latest(self) -> dict[str, Decision]:
-        """For each kept photo, the latest decision on it or on a copy of it."""
-        return {self.kept(decision.id): decision for decision in self.standing}
+        """For each photo, the latest decision that is about it."""
+        return {self.subject(decision): decision for decision in self.standing}
 
     @cached_property
     def boxings(self) -> dict[str, Decision]:
         """For each frame, the latest decision on its boxes."""
         return {decision.id: decision for decision in self.standing if decision.action in BOXING}
 
-    def is_frame(self, photo: str) -> bool:
-        return bool(self.photos.status.get(self.kept(photo)) == Status.FRAME)
+    @cached_property
+    def copies(self) -> dict[str, list[str]]:
+        """By kept photo, those dropped for it."""
+        copies = defaultdict(list)
+        for photo, kept in self.copy_of.items():
+            copies[kept].append(photo)
+        return dict(copies)
 
     def kept(self, photo: str) -> str:
-        return self._copy_of.get(photo, photo)
+        return self.copy_of.get(photo, photo)
+
+    def with_copies(self, photos: Sequence[str]) -> list[str]:
+        kept = dict.fromkeys(map(self.kept, photos))
+        return [*kept, *(copy for photo in kept for copy in self.copies.get(photo, ()))]
+
+    def subject(self, decision: Decision) -> str:
+        return decision.id if decision.action in ON_A_COPY else self.kept(decision.id)
+
+    def knows(self, photo: str) -> bool:
+        return photo in self.inventory.photos.index or photo in self.inventory.sightings.index
 
     def is_class(self, label: str) -> bool:
-        return is_label(label) or self.taxonomy.listed(label) is not None
+        return is_label(label) or self.inventory.taxonomy.listed(label) is not None
 
     def class_name(self, label: str) -> str:
-        name = self.taxonomy.taxon(label).name
+        """As its first user spelt it."""
+        name = self.inventory.class_name(label)
         return self._spellings.get(class_key(name), name)
 
     def decided_label(self, photo: str) -> str | None:
         label = self.settled.labels.get(self.kept(photo))
-        return label and self.class_name(label)
+        return label and self._names[label]
 
     def label(self, photo: str) -> str | None:
-        given = self.photos.label.get(photo)
-        return self.decided_label(photo) or (None if pd.isna(given) else self.class_name(given))
+        label = self._column("label").get(photo)
+        return label if isinstance(label, str) else None
 
-    def decide(self, requests: Iterable[Request], who: str) -> list[Decision]:
-        """The decisions to log, less those that already stand. One bad request refuses them all."""
-        now = datetime.now(UTC)  # Shared, which is how `undo_last` knows a batch.
-        chosen: dict[tuple[str, str], tuple[Request, Decision]] = {}
-        for request in requests:
-            decision = self._decision(request, who, now)
-            first, other = chosen.setdefault(self._question(decision), (request, decision))
-            if (other.label or other.action) != (decision.label or decision.action):
-                raise PestlineError(
-                    f"{first.name} and {request.name} are the same photograph, or copies of it, "
-                    "and get opposite decisions; keep one"
-                )
-        return [decision for _, decision in chosen.values() if not self._stands(decision)]
+    def status(self, photo: str) -> str:
+        return str(self._column("status").get(photo, SIGHTING))
 
-    def undo(self, photos: Iterable[str], who: str) -> list[Decision]:
-        """Takes back the latest decision on each of these photos, whoever made it."""
-        kept = dict.fromkeys(map(self.kept, photos))
-        return [_undoing(self.latest[photo], who) for photo in kept if photo in self.latest]
+    def name(self, photo: str) -> str:
+        """For a message."""
+        if photo not in self.photos.index:
+            return "a sighting"
+        return f"'{self._column('key')[photo]}' in {self._column('source')[photo]}"
 
-    def undo_last(self, who: str) -> list[Decision]:
-        """Takes back what this curator did last, except where another has decided since."""
-        own = [decision for decision in self.standing if decision.who == who]
-        last = [decision for decision in own if decision.when == own[-1].when]
-        newest = {decision.id: decision for decision in self.standing}
-        return [_undoing(d, who) for d in last if newest[d.id].who == who]
+    def _column(self, name: str) -> pd.Series:
+        return self._columns[name]
+
+    @cached_property
+    def _columns(self) -> dict[Any, pd.Series]:
+        return dict(self.photos.items())
+
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        return {label: self.class_name(label) for label in set(self.settled.labels.values())}
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        names = map(self.inventory.class_name, dict.fromkeys(self.settled.labels.values()))
+        return {class_key(name): name for name in reversed(list(names))}
+
+    @cached_property
+    def _relabelled(self) -> set[str]:
+        """Those whose label in the manifest may be a decision's, and so may have been undone."""
+        return {self.kept(d.id) for d in self.log if d.action in LABELLING} | self._parted
+
+    @cached_property
+    def _first_status(self) -> dict[str, str | None]:
+        """What each photo was before anybody rejected or restored it."""
+        on_use = (d for d in reversed(self.log) if d.action in (Action.REJECT, Action.RESTORE))
+        return {self.kept(decision.id): decision.earlier for decision in on_use}
 
     def _given_labels(self, photo: str) -> list[str]:
-        label = self.photos.given_label.get(photo)
-        return [] if pd.isna(label) else [label]
+        return self.inventory.given_labels.get(photo, [])
 
-    def _decision(self, request: Request, who: str, now: datetime) -> Decision:
-        if not self.knows(request.id):
-            raise PestlineError(f"{request.name} is not a readable photo of this data set")
-        action, label = request.action, None
-        earlier: str | None = self._status(request.id)
-        if action in LABELLING:
-            if self.is_frame(request.id):
-                raise PestlineError(f"{request.name} is a frame, of no one class; label its boxes")
-            earlier = self.label(request.id)
-            label = self._requested_label(request, earlier)
-            if earlier:
-                action = Action.CONFIRM if label == earlier else Action.RELABEL
-        elif action == Action.RESTORE and earlier == Status.COPY:
-            action = Action.NOT_A_COPY
-        elif action == Action.NOT_A_COPY and not self._was_dropped(request.id):
-            raise PestlineError(f"{request.name} was not dropped as a copy")
-        frame, boxes = None, request.boxes
-        if request.id not in self.photos.index:
-            sighting = self.sightings.loc[request.id]
-            frame, boxes = sighting.photo, (Box(*sighting[EDGES]),)
-        return Decision(
-            id=request.id,
-            action=action,
-            label=label,
-            synonyms=self.taxonomy.taxon(label).synonyms if label and label == earlier else (),
-            boxes=boxes,
-            crop_of=frame,
-            earlier=earlier,
-            who=who,
-            when=now,
-            queue=request.queue,
+    def _claimed(self, kept: str) -> set[str]:
+        return {label for one in self.with_copies([kept]) for label in self._given_labels(one)}
+
+    def _state(self, row: Any) -> tuple[str | None, str, str | None]:
+        photo, label, status = row.Index, row.label, row.status
+        kept = self.kept(photo)
+        first = self._first_status.get(kept)
+        if (row.reason or "").startswith(_REJECTED_BY):
+            status = first or Status.UNLABELLED
+        elif first == Status.REJECTED:
+            status = first
+        if kept in self._relabelled and status != Status.FRAME:
+            decided = self.decided_label(kept)
+            claimed = {decided} if decided else self._claimed(kept)
+            label = min(claimed) if len(claimed) == 1 else None
+            if status == Status.CONFLICT or label != row.label or len(claimed) > 1:
+                status = _unless_kept_out(status, Status.CONFLICT if claimed else Status.UNLABELLED)
+
+        if kept != photo:
+            return label, Status.COPY.value, row.reason
+        if who := self.settled.rejected_by.get(photo):
+            return label, Status.REJECTED.value, _REJECTED_BY + who
+        is_back = status == Status.REJECTED and photo in self.settled.restored
+        if is_back or status in (Status.COPY, Status.CONFLICT, Status.UNLABELLED):
+            if label:
+                status = Status.INCLUDED if label in self.inventory.released else Status.WAITING
+            elif status != Status.CONFLICT:
+                status = Status.UNLABELLED
+        return (
+            label,
+            str(status),
+            row.reason if (label, status) == (row.label, row.status) else None,
         )
 
-    def _requested_label(self, request: Request, earlier: str | None) -> str:
-        label = request.label or (earlier if request.action == Action.CONFIRM else None)
-        if not label:
-            raise PestlineError(f"{request.name} needs a label")
-        if not self.is_class(label):
-            raise PestlineError(f"{request.name} needs a class, and '{tidy(label)}' is none")
-        return self.class_name(label)
 
-    def _status(self, photo: str) -> str:
-        if self.kept(photo) in self.settled.rejected_by:
-            return Status.REJECTED.value
-        return str(self.photos.status.get(photo, Status.UNLABELLED))
-
-    def _was_dropped(self, photo: str) -> bool:
-        return photo in self._copy_of or photo in self.apart
-
-    def _question(self, decision: Decision) -> tuple[str, str]:
-        """Equal for decisions of which only one can hold."""
-        if decision.action == Action.NOT_A_COPY:
-            return decision.id, "apart"
-        if decision.action in BOXING:
-            return decision.id, "boxes"
-        return self.kept(decision.id), "label" if decision.action in LABELLING else "use"
-
-    def _stands(self, decision: Decision) -> bool:
-        kept = self.kept(decision.id)
-        match decision.action:
-            case Action.REJECT:
-                return kept in self.settled.rejected_by
-            case Action.RESTORE:
-                is_back = kept in self.settled.restored and kept not in self.settled.rejected_by
-                return is_back or decision.earlier != Status.REJECTED
-            case Action.NOT_A_COPY:
-                return decision.id in self.apart
-            case Action.BOXES | Action.CONFIRM_BOXES:
-                last = self.boxings.get(decision.id)
-                is_same = last is not None and set(last.boxes or ()) == set(decision.boxes or ())
-                return is_same and decision.action in (Action.BOXES, last and last.action)
-        return decision.label == self.decided_label(decision.id)
-
-
-def tally(decisions: Sequence[Decision]) -> str:
-    """Such as "3 relabel, 1 not a copy"."""
-    counts = Counter(decision.action.replace("_", " ") for decision in decisions)
-    return ", ".join(f"{count:,} {action}" for action, count in counts.items())
-
-
-def _undoing(decision: Decision, who: str) -> Decision:
-    earlier = decision.label or decision.action.value
-    return Decision(id=decision.id, action=Action.UNDO, earlier=earlier, who=who)
+def _unless_kept_out(status: str, other: str) -> str:
+    """No label changes these."""
+    return status if status in (Status.REJECTED, Status.RETIRED, SIGHTING) else other

@@ -16,13 +16,13 @@ from pipeline.workspace.paths import Workspace
 from training.field.classifier import FieldModel, is_sure
 from training.files import FIELD_MODEL
 from training.scoring import scores
-from training.scoring.outside import Seen, read_outside
+from training.scoring.outside import Acquaintance, read_outside
 
 _COLUMNS = ["key", "label", "predicted", "confidence", "sure", "unknown", "seen"]
 _TITLES = {
-    Seen.NEW: "New to the model",
-    Seen.RELATIVE: "Relatives of photos that it learnt from",
-    Seen.TRAINED: "Photos that it learnt from, or their copies",
+    Acquaintance.NEW: "New to the model",
+    Acquaintance.RELATIVE: "Relatives of photos that it learnt from",
+    Acquaintance.TRAINED: "Photos that it learnt from, or their copies",
 }
 _TO_NAME = 5
 
@@ -72,7 +72,7 @@ def _scores(marked: pd.DataFrame) -> Iterator[str]:
             f"{title}: {count_of(len(own), 'photo')}, top-1 {overall.top1}, "
             f"top-5 {overall.top5.value:.1%}; {scores.sure_share(own)}."
         )
-        if seen != Seen.NEW:
+        if seen != Acquaintance.NEW:
             yield f"  {_some(own.key)}"
 
 

@@ -19,7 +19,7 @@ from pipeline.workspace.paths import Workspace
 _SOURCE = "(scored)"
 
 
-class Seen(StrEnum):
+class Acquaintance(StrEnum):
     NEW = "new"
     RELATIVE = "relative"
     TRAINED = "trained"  # On this very photo, or a copy. Validation counts too.
@@ -46,10 +46,10 @@ def read_outside(
     # Crops are matched with nothing, but an export names each file after its id.
     is_exported = photos.key.map(lambda key: Path(key).stem).isin(own.id)
     is_trained = photos.kept.isin(manifest.kept[manifest.id.isin(own.id)]) | is_exported
-    seen = pd.Series(Seen.NEW.value, photos.index)
+    seen = pd.Series(Acquaintance.NEW.value, photos.index)
     return rows.assign(
         label=rows.given_label,
-        seen=seen.mask(is_related, Seen.RELATIVE.value).mask(is_trained, Seen.TRAINED.value),
+        seen=seen.mask(is_related, Acquaintance.RELATIVE.value).mask(is_trained, Acquaintance.TRAINED.value),
         place=pd.Series(Store(shadow.store).locate(photos.id), photos.index, object),
     )
 

@@ -1,7 +1,7 @@
 import pytest
 
 from pipeline.errors import PestlineError
-from quality.review import mongo
+from quality.review.app import mongo
 
 
 @pytest.fixture

@@ -9,6 +9,9 @@ from pipeline.dataset.predictions import Predictions
 from pipeline.dataset.taxonomy import Taxonomy
 from pipeline.formats import parquet
 from quality.review.curated import Curated
+from quality.review.desk import Desk
+from quality.review.inventory import Inventory
+from quality.review.opinions import Opinions
 
 CLASSES = ["moth", "beetle", "hopper"]
 
@@ -33,7 +36,12 @@ def manifest_of(rows):
 
 
 def curated_of(rows, log=(), taxonomy=()):
-    return Curated(manifest_of(rows), Taxonomy(taxonomy), log)
+    return Curated(Inventory(manifest_of(rows), Taxonomy(taxonomy)), log)
+
+
+def desk_of(rows, predictions=None, log=(), taxonomy=()):
+    curated = curated_of(rows, log, taxonomy)
+    return Desk(curated, Opinions(curated, predictions or Predictions.empty()), {})
 
 
 def decided(id_, action, label=None, **fields):

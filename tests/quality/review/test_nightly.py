@@ -9,7 +9,8 @@ from pipeline.dataset.manifest import MANIFEST
 from pipeline.dataset.predictions import Predictions
 from pipeline.formats import parquet
 from pipeline.workspace.paths import Workspace
-from quality.review.nightly import collect, refresh
+from quality.review.app.collecting import collect
+from quality.review.nightly import refresh
 from tests.quality.review.photos import decided, photo
 
 
@@ -45,7 +46,8 @@ def test_a_night_with_nothing_new_imports_nothing_heavy(workspace):
     refresh(workspace)
     night = f"""
 import sys, pathlib
-from quality.review.nightly import Workspace, collect, refresh
+from quality.review.app.collecting import collect
+from quality.review.nightly import Workspace, refresh
 workspace = Workspace(pathlib.Path({str(workspace.root)!r}))
 collect(workspace), refresh(workspace)
 print(sorted({{"fiftyone", "pymongo", "cleanlab", "pandas"}} & set(sys.modules)))
@@ -54,8 +56,8 @@ print(sorted({{"fiftyone", "pymongo", "cleanlab", "pandas"}} & set(sys.modules))
 
 
 def test_a_night_goes_on_if_mongod_is_gone_after_a_review_was_killed(workspace, monkeypatch):
-    mongo = pytest.importorskip("quality.review.mongo")
-    workspace.review_photos.mkdir(parents=True)
+    mongo = pytest.importorskip("quality.review.app.mongo")
+    workspace.write(workspace.review_marker, b"")
     workspace.write(workspace.review_database / "mongod.lock", b"1")
     monkeypatch.setattr(mongo.shutil, "which", lambda *_, **__: None)
     with pytest.raises(mongo.PestlineError, match="conda install -c conda-forge mongodb"):

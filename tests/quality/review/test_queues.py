@@ -6,13 +6,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipeline.dataset.taxonomy import Taxon
+from quality.review.finding import similar
 from quality.review.noise import label_noise
-from quality.review.queues import WORK, Queue, build_queues, is_closed, similar, size
-from tests.quality.review.photos import CLASSES, curated_of, decided, photo, predictions_of
+from quality.review.queues import WORK, Queue
+from tests.quality.review.photos import CLASSES, curated_of, decided, desk_of, photo, predictions_of
 
 
 def queue(which, rows, predictions=None, log=(), taxonomy=()):
-    return build_queues(curated_of(rows, log, taxonomy), predictions)[which]
+    return desk_of(rows, predictions, log, taxonomy).queues[which]
 
 
 def test_the_most_confident_mistakes_come_first_and_one_a_group():
@@ -25,7 +26,7 @@ def test_the_most_confident_mistakes_come_first_and_one_a_group():
         "burst": ("beetle", 0.8),
         "trained on": ("beetle", 0.9),
     }
-    assert queue(Queue.MISCLASSIFIED, rows, predictions_of(said)).id.tolist() == ["sure", "unsure"]
+    assert queue(Queue.MISCLASSIFIED, rows, predictions_of(said)).tolist() == ["sure", "unsure"]
 
 
 def test_older_predictions_are_judged_by_todays_labels_and_taxonomy():
@@ -45,7 +46,7 @@ def one_wrong_label():
 
 def test_a_training_photo_that_looks_like_another_class_is_queued(one_wrong_label):
     pytest.importorskip("cleanlab")
-    assert queue(Queue.WRONG_LABELS, *one_wrong_label).id.tolist() == ["moth3"]
+    assert queue(Queue.WRONG_LABELS, *one_wrong_label).tolist() == ["moth3"]
 
 
 def test_without_cleanlab_the_queues_are_still_built(one_wrong_label, monkeypatch):
@@ -53,22 +54,12 @@ def test_without_cleanlab_the_queues_are_still_built(one_wrong_label, monkeypatc
     assert queue(Queue.WRONG_LABELS, *one_wrong_label).empty
 
 
-def test_a_conflict_shows_each_of_its_labels_side_by_side():
-    rows = [
-        photo("a", None, "conflict", given_label="moth"),
-        photo("a2", None, "copy", given_label="moth", copy_of="a"),
-        photo("a3", None, "copy", given_label="beetle", copy_of="a"),
-        photo("b", None, "conflict", given_label="moth"),
-        photo("b", None, "copy", given_label="hopper", copy_of="b", key="same bytes.jpg"),
-    ]
-    tiles = queue(Queue.CONFLICTS, rows)
-    assert size(tiles) == 2
-    assert list(zip(tiles.key, tiles.given_label, strict=True)) == [
-        ("a.jpg", "moth"),
-        ("a3.jpg", "beetle"),
-        ("b.jpg", "moth"),
-        ("same bytes.jpg", "hopper"),
-    ]
+def test_a_class_that_a_curator_has_made_up_waits_until_it_is_confirmed_or_emptied():
+    rows, log = [photo("a"), photo("b")], [decided("a", "relabel", "mothh")]
+    assert queue(Queue.WAITING, rows, log=log).tolist() == ["a"]
+    assert queue(Queue.WAITING, rows, log=[*log, decided("a", "confirm", "mothh")]).empty
+    assert curated_of(rows, log).classes == ["moth", "mothh"]
+    assert curated_of(rows, [*log, decided("a", "relabel", "moth")]).classes == ["moth"]
 
 
 def test_unlabelled_photos_are_uncertain_first_but_not_alike():
@@ -79,10 +70,10 @@ def test_unlabelled_photos_are_uncertain_first_but_not_alike():
         unknown=["odd"],
         embeddings=np.array([[1, 0], [1, 0.05], [0, 1], [1, 1]]),
     )
-    unlabelled = queue(Queue.UNLABELLED, rows, predictions).id.tolist()
+    unlabelled = queue(Queue.UNLABELLED, rows, predictions).tolist()
     assert unlabelled == ["a", "other", "like a", "arrived later"]
-    assert queue(Queue.NEW_SPECIES, rows, predictions).id.tolist() == ["odd"]
-    assert similar("a", curated_of(rows), predictions).id.tolist() == [
+    assert queue(Queue.NEW_SPECIES, rows, predictions).tolist() == ["odd"]
+    assert similar(desk_of(rows, predictions), "a").tolist() == [
         "a",
         "like a",
         "odd",
@@ -90,15 +81,22 @@ def test_unlabelled_photos_are_uncertain_first_but_not_alike():
     ]
 
 
-def test_a_dropped_copy_follows_its_kept_photo_and_the_doubtful_come_first():
+def test_every_dropped_copy_is_queued_until_it_is_judged_and_the_doubtful_come_first():
     rows = [photo("a"), photo("a2", status="copy", copy_of="a"), photo("b")]
     rows += [photo("crop", status="copy", copy_of="b", original_width=200)]
-    assert queue(Queue.COPIES, rows).id.tolist() == ["b", "crop", "a", "a2"]
+    rows += [photo("a3", status="copy", copy_of="a")]
+    assert queue(Queue.COPIES, rows).tolist() == ["crop", "a2", "a3"]
+    log = [
+        decided("a2", "is_a_copy"),
+        decided("crop", "not_a_copy"),
+        decided("a", "confirm", "moth"),
+    ]
+    assert queue(Queue.COPIES, rows, log=log).tolist() == ["a3"]
 
 
 def test_a_restored_photo_still_comes_up_for_its_label():
     rows = [photo("a", None, "unlabelled")]
-    assert queue(Queue.UNLABELLED, rows, log=[decided("a", "restore")]).id.tolist() == ["a"]
+    assert queue(Queue.UNLABELLED, rows, log=[decided("a", "restore")]).tolist() == ["a"]
 
 
 class TestSpotCheck:
@@ -106,15 +104,13 @@ class TestSpotCheck:
 
     def test_no_view_shows_its_predictions(self):
         predictions = predictions_of({row["id"]: ("beetle", 0.9) for row in self.rows})
-        curated = curated_of(self.rows)
-        queues = build_queues(curated, predictions)
-        sample = queues[Queue.SPOT_CHECK].id
-        assert (len(sample), len(queues[Queue.MISCLASSIFIED])) == (10, 40)
-        for tiles in (*queues.values(), similar(sample.iloc[0], curated, predictions)):
-            assert tiles[tiles.id.isin(sample)].predicted.isna().all()
+        desk = desk_of(self.rows, predictions)
+        sample = desk.queues[Queue.SPOT_CHECK]
+        assert (len(sample), len(desk.queues[Queue.MISCLASSIFIED])) == (10, 40)
+        assert desk.photos.predicted[sample].isna().all()
 
     def test_it_ends_and_gives_the_label_noise(self):
-        first, second, *others = queue(Queue.SPOT_CHECK, self.rows).id
+        first, second, *others = queue(Queue.SPOT_CHECK, self.rows)
         spot = {"queue": Queue.SPOT_CHECK.title, "earlier": "moth"}
         log = [decided(first, "relabel", "beetle", **spot), decided(second, "reject", **spot)]
         log += [decided(id_, "confirm", "moth", **spot) for id_ in others]
@@ -133,13 +129,17 @@ def data_sets(draw):
     for id_ in map(str, range(draw(st.integers(0, 14)))):
         status, given = draw(st.sampled_from(statuses)), draw(st.sampled_from(CLASSES))
         label = None if status in ("conflict", "unlabelled") else given
+        given = None if status == "unlabelled" else given
+        other = "another" if status == "conflict" else given
         split, group = (
             draw(st.sampled_from(["train", "test"])),
             draw(st.sampled_from([id_, "visit"])),
         )
         rows.append(photo(id_, label, status, split, group=group, given_label=given))
-        if draw(st.booleans()):
-            rows.append(photo(f"{id_} again", label, "copy", copy_of=id_, group=group))
+        if status == "conflict" or draw(st.booleans()):
+            rows.append(
+                photo(f"{id_} again", label, "copy", copy_of=id_, group=group, given_label=other)
+            )
         if draw(st.booleans()):
             said[id_] = draw(st.sampled_from(CLASSES)), draw(st.floats(0.4, 1))
     return rows, predictions_of(said) if said else None
@@ -147,14 +147,18 @@ def data_sets(draw):
 
 @settings(max_examples=40)
 @given(data_sets(), st.data())
-def test_each_queue_has_one_case_a_group_and_a_decided_photo_leaves_for_good(data_set, data):
+def test_a_decided_photo_leaves_the_queues_and_an_undoing_puts_all_back(data_set, data):
     rows, predictions = data_set
     ids = data.draw(st.sets(st.sampled_from([row["id"] for row in rows]))) if rows else ()
-    curated = curated_of(rows, [decided(id_, "confirm", "moth") for id_ in ids])
-    done = set(map(curated.kept, ids))
-    before, after = build_queues(curated_of(rows), predictions), build_queues(curated, predictions)
+    before, log = (
+        desk_of(rows, predictions),
+        [decided(id_, "confirm", "moth") for id_ in sorted(ids)],
+    )
+    after = before.after(log)
+    undone = before.after(log + [decided(id_, "undo") for id_ in ids])
+    done = set(map(after.curated.kept, ids))
     for which in WORK:
-        assert after[which].group.nunique() == size(after[which])
-        assert done.isdisjoint(after[which].kept)
-        for tile in before[which].itertuples():
-            assert is_closed(which, tile.subject, tile.dropped, curated) == (tile.kept in done)
+        assert done.isdisjoint(after.queues[which])
+        assert undone.queues[which].tolist() == before.queues[which].tolist()
+        if which not in (Queue.COPIES, Queue.CONFLICTS):
+            assert after.photos.group[after.queues[which]].is_unique

@@ -1,3 +1,4 @@
+import openpyxl
 import pytest
 from PIL import Image
 
@@ -7,8 +8,8 @@ from pipeline.dataset.manifest import MANIFEST
 from pipeline.errors import PestlineError
 from pipeline.formats import parquet
 from pipeline.workspace.paths import Workspace
-from quality.review.sheet import decide_from_sheet
-from testbed.site import BEETLE, MOTH, insect
+from quality.review.sheets.deciding import Order, carry_out
+from testbed.site import BEETLE, MOTH, Site, insect
 from tests.quality.review.photos import photo
 
 
@@ -30,7 +31,7 @@ def workspace(tmp_path):
 def apply(workspace, text, encoding="utf-8"):
     sheet = workspace.root / "sheet.csv"
     sheet.write_bytes(text.encode(encoding))
-    return decide_from_sheet(workspace, sheet, "a curator")
+    return carry_out(workspace, Order("a curator", sheet))
 
 
 def logged(workspace):
@@ -41,7 +42,7 @@ def test_a_sheet_is_read_however_it_was_saved_and_counts_once(workspace):
     text = "Monday's review\r\n\r\nKey;Source;Action;Label\r\nmoth/cafe\u0301.jpg;;Relabel;001\r\n"
     text += ";;;\r\nshared.jpg;traps; REJECT ;\r\nshared.jpg;uploads;;\r\n"
     assert apply(workspace, text, "utf-16") == [
-        "Saved: 1 relabel, 1 reject. The next run applies them.",
+        "Saved: relabel 1 photo as 001, reject 1 photo. The next run applies that.",
         "Rows without an action: 1.",
         "'001' is a new class.",
     ]
@@ -66,7 +67,7 @@ def test_a_likely_misspelling_is_pointed_out(workspace):
         (",shared.jpg,reject,", r"row 3 has a key of several photos; give the id cc .* or dd"),
         ("cc,twice.jpg,reject,", "row 3 has a key that is not its id's"),
         (",twice.jpg,not a copy,", "row 3 has the very same bytes"),
-        ("ee,,reject,", "row 3 is not a readable photo"),
+        ("ee,,reject,", "row 3 has the unknown id 'ee', which is no readable photo's"),
         ("bb,,relabel,beetle", "row 2 and row 3 are the same photograph"),
     ],
 )
@@ -74,6 +75,58 @@ def test_one_bad_row_is_named_and_nothing_is_applied(workspace, row, fault):
     with pytest.raises(PestlineError, match=fault):
         apply(workspace, f"id,key,action,label\naa,,relabel,hopper\n{row}\n")
     assert logged(workspace) == []
+
+
+@pytest.mark.parametrize("key", ["bb.jpg", "twice.jpg"])
+def test_a_row_that_rejects_a_copy_names_the_original_and_leaves_it(workspace, key):
+    with pytest.raises(PestlineError, match="row 2 is left out already, as a copy of 'moth/caf"):
+        apply(workspace, f"key,action\n{key},reject\n")
+
+
+def test_a_workbook_has_pictures_and_comes_back_changed_in_a_few_rows(site):
+    site.upload_insects(BEETLE, range(4), folder="=1+1")
+    site.upload_insects(MOTH, [9])
+    site.assemble()
+    path = site.root / "queue.xlsx"
+    site.pestline("sheet", "waiting", path)
+    assert "exists" in site.pestline("sheet", "waiting", path, fails=True).stderr
+    assert carry_out(site.workspace, Order("a", path))[0] == "That changes nothing."
+
+    book = openpyxl.load_workbook(path)
+    rows = [dict(zip((c.value for c in book.active[1]), row, strict=True)) for row in book.active]
+    assert len(book.active._images) == 5
+    assert {row["file"].data_type for row in rows} == {"s"}
+    assert [cell.value for cell in book["Classes"]["A"]] == ["=1+1", MOTH]
+    rows[2]["new label"].value, rows[3]["action"].value = MOTH, "reject"
+    book.save(path)
+    carry_out(site.workspace, Order("a", path))
+    assert logged(site.workspace) == [
+        (rows[2]["id"].value, "relabel", MOTH),
+        (rows[3]["id"].value, "reject", None),
+    ]
+
+    book = openpyxl.load_workbook(path)
+    book.active[rows[2]["new label"].coordinate] = None
+    book.active[rows[2]["action"].coordinate] = "confirm"
+    book.save(path)
+    with pytest.raises(PestlineError, match="row 3 was labelled '=1\\+1' when the sheet was made"):
+        carry_out(site.workspace, Order("b", path))
+
+
+def test_a_traps_mislabelled_week_is_tried_relabelled_and_undone(site):
+    site = Site.create(site.root.with_name("traps"), layout="{device}/{label}/*")
+    for number, (trap, day) in enumerate([(1, 1), (1, 2), (1, 8), (1, 9), (2, 3)]):
+        site.upload(f"trap{trap}/{BEETLE}/202506{day:02}_220000.jpg", insect(number))
+    site.assemble()
+    week = "--device", "trap1", "--since", "2025-06-02", "--until", "2025-06-08"
+
+    tried = site.pestline("decide", *week, "--relabel", MOTH, "--dry-run").stdout
+    assert f"This would relabel 2 photos as {MOTH}" in tried
+    assert logged(site.workspace) == []
+    site.pestline("decide", *week, "--relabel", MOTH)
+    assert site.assemble().label.tolist() == [BEETLE, MOTH, MOTH, BEETLE, BEETLE]
+    assert "Undone: relabel 2 photos" in site.pestline("decide", "--undo").stdout
+    assert set(site.assemble().label) == {BEETLE}
 
 
 def test_every_kind_of_decision_reaches_the_manifest(site):

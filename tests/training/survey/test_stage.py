@@ -12,7 +12,8 @@ from pipeline.sightings.resurvey import request_resurvey
 from pipeline.sightings.state import SurveyState
 from pipeline.sightings.tables import Survey
 from pipeline.workers import WorkerDiedError
-from quality.review.curated import Curated, Request
+from quality.review import requests
+from quality.review.curated import Curated
 from testbed.annotations import voc
 from testbed.site import BEETLE, FRAME_SIZE, MOTH, Site, insect
 from tests.cards import by_day, drawn, frame, key, upload
@@ -93,8 +94,8 @@ def test_a_label_on_a_sighting_outlasts_boxes_that_its_frame_gets_later(trap):
     upload(trap, {"01 1200": [0, 1]})
     trap.survey()
     curated = Curated.load(trap.workspace)
-    request = Request("it", curated.sightings.index[0], Action.RELABEL, MOTH)
-    record(trap.workspace, curated.decide([request], "a curator"))
+    request = requests.Request("it", curated.inventory.sightings.index[0], Action.RELABEL, MOTH)
+    record(trap.workspace, requests.decide(curated, [request], "a curator"))
 
     trap.upload_all(voc(key("01 1200")[:-4], FRAME_SIZE, drawn([0, 1])[1]))
 

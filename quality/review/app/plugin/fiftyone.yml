@@ -2,5 +2,4 @@ name: "@pestline/review"
 description: The review queues, and a curator's decisions on them
 fiftyone:
   version: ">=1.22.1"
-panels:
-  - review
+js_bundle: register.js

@@ -5,29 +5,32 @@ import re
 import socket
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote
 
 import uvicorn
 from fiftyone.core.state import StateDescription
 from fiftyone.core.utils import to_slug
 from fiftyone.server.app import app as fiftyone_app
 from fiftyone.server.events.state import set_state
+from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, RedirectResponse
+from starlette.responses import FileResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from quality.review.dataset import LAYOUT
-from quality.review.session import Session
+from quality.review.app.api import PREFIX, create_api
+from quality.review.app.dataset import LAYOUT
+from quality.review.app.session import Session
 
 # The App would otherwise fetch fonts from Google, whatever its settings.
 _ONLY_THIS_SERVER = "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:"
 
 
 def serve(session: Session, listener: socket.socket, announce: Callable[[], None]) -> None:
-    fiftyone_app.state.review = session
-    # FiftyOne serves any file that it is asked for, so no other site's name may resolve to it.
-    app = TrustedHostMiddleware(_Front(fiftyone_app, session), ["127.0.0.1", "localhost"])
+    # It has no login, so no other site's name may resolve to it.
+    app = TrustedHostMiddleware(_Front(create_api(session), session), ["127.0.0.1", "localhost"])
     config = uvicorn.Config(app, log_level="critical", timeout_graceful_shutdown=1)
 
     class Server(uvicorn.Server):
@@ -40,18 +43,22 @@ def serve(session: Session, listener: socket.socket, announce: Callable[[], None
 
 @dataclass(frozen=True)
 class _Front:
-    app: ASGIApp
+    api: ASGIApp
     session: Session
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
-            return await self.app(scope, receive, send)
+            return await fiftyone_app(scope, receive, send)
         request = Request(scope, receive)
-        app = self.app
+        app: ASGIApp = fiftyone_app
         if request.headers.get("origin") not in (None, f"http://{request.url.netloc}"):
             app = PlainTextResponse("Only the review's own page may ask this.", 403)
         elif request.url.path == "/":
-            app = RedirectResponse(self._first_page())
+            app = RedirectResponse(f"/datasets/{self.session.dataset.name}")
+        elif request.url.path.startswith(PREFIX):
+            app = self.api
+        elif request.url.path == "/media":
+            app = await run_in_threadpool(self._picture, request.query_params.get("filepath", ""))
         elif (
             re.fullmatch("/datasets/[^/.]+", request.url.path)
             and "workspace" not in request.query_params
@@ -60,6 +67,8 @@ class _Front:
             app = RedirectResponse(request.url.include_query_params(workspace=to_slug(LAYOUT)))
         elif request.url.path == "/events":
             receive = await _unsubscribed(request)
+        elif request.method == "PATCH":
+            self._note_editor(request)
 
         async def send_with_policy(message: Message) -> None:
             if message["type"] == "http.response.start":
@@ -71,9 +80,20 @@ class _Front:
             self.session.wake()
         return None
 
-    def _first_page(self) -> str:
-        view = to_slug(self.session.first_queue().title)
-        return f"/datasets/{self.session.dataset_name}?view={view}"
+    def _picture(self, path: str) -> Response:
+        """Only photos: FiftyOne itself would serve any file."""
+        session, photo = self.session, Path(path).stem
+        if not session.desk.curated.knows(photo):
+            return PlainTextResponse("There is no such photo.", 404)
+        if path == str(whole := session.workspace.review_frame(photo)):
+            return FileResponse(whole)
+        return Response(session.pictures[photo].jpeg, media_type="image/jpeg")
+
+    def _note_editor(self, request: Request) -> None:
+        """The panel keeps its curator's name in a cookie."""
+        if sample := re.search("/sample/([0-9a-f]{24})", request.url.path):
+            who = unquote(request.cookies.get("curator", ""))
+            self.session.editors[sample[1]] = who or self.session.who
 
 
 async def _unsubscribed(request: Request) -> Receive:

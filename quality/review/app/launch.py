@@ -10,10 +10,10 @@ from contextlib import suppress
 from functools import partial
 from importlib.util import find_spec
 
+from pipeline.dataset.manifest import read_manifest
 from pipeline.errors import PestlineError
 from pipeline.progress import log
 from pipeline.workspace.paths import Workspace
-from quality.review.curated import Curated
 
 _USUAL_PORT = 5151
 
@@ -22,12 +22,12 @@ def open_review(workspace: Workspace, who: str, port: int | None, browser: bool)
     if not find_spec("fiftyone"):
         raise PestlineError(
             "Reviewing needs FiftyOne: install pestline with its `review` extra, "
-            "or use a spreadsheet and `pestline decide`."
+            "or use `pestline sheet` and `pestline decide`."
         )
-    from quality.review import mongo
-    from quality.review.connection import connected
+    from quality.review.app import mongo
+    from quality.review.app.connection import connected
 
-    Curated.load(workspace)  # Refuses a workspace with nothing to show before anything starts.
+    read_manifest(workspace.manifest, ["id"])  # With nothing to show, nothing need start.
     for ending in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(ending) != signal.SIG_IGN:  # As under nohup.
             signal.signal(ending, signal.default_int_handler)
@@ -37,12 +37,11 @@ def open_review(workspace: Workspace, who: str, port: int | None, browser: bool)
         mongo.database(workspace) as uri,
     ):
         log.info("review: loading the queues")
-        with connected(workspace, uri) as mirror:
-            from quality.review.server import serve
-            from quality.review.session import Session
+        with connected(workspace, uri) as documents:
+            from quality.review.app.server import serve
+            from quality.review.app.session import Session
 
-            mirror.collect(who)
-            with Session(workspace, mirror, who) as session:
+            with Session(workspace, documents, who) as session:
                 address = "http://{}:{}".format(*listener.getsockname())
                 serve(session, listener, partial(_announce, address, who, browser))
 
