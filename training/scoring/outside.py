@@ -49,7 +49,9 @@ def read_outside(
     seen = pd.Series(Acquaintance.NEW.value, photos.index)
     return rows.assign(
         label=rows.given_label,
-        seen=seen.mask(is_related, Acquaintance.RELATIVE.value).mask(is_trained, Acquaintance.TRAINED.value),
+        seen=seen.mask(is_related, Acquaintance.RELATIVE.value).mask(
+            is_trained, Acquaintance.TRAINED.value
+        ),
         place=pd.Series(Store(shadow.store).locate(photos.id), photos.index, object),
     )
 

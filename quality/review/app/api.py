@@ -30,6 +30,7 @@ _OF_FRAMES = (Queue.FRAMES, Queue.SIGHTINGS)
 class Look(BaseModel):
     who: str = ""
     since: float | None = None
+    has_edited: bool = False
 
 
 class Grid(BaseModel):
@@ -55,6 +56,8 @@ def create_api(session: Session) -> FastAPI:
 
     @api.post(PREFIX + "news")
     def news(look: Look) -> Json:
+        if look.has_edited:
+            session.catch_up()
         return _news(session, look)
 
     @api.post(PREFIX + "click")

@@ -59,12 +59,11 @@ class _Front:
             app = self.api
         elif request.url.path == "/media":
             app = await run_in_threadpool(self._picture, request.query_params.get("filepath", ""))
-        elif (
-            re.fullmatch("/datasets/[^/.]+", request.url.path)
-            and "workspace" not in request.query_params
-        ):
-            # The App drops it from its address, so a reload would lose the panel.
-            app = RedirectResponse(request.url.include_query_params(workspace=to_slug(LAYOUT)))
+        elif re.fullmatch("/datasets/[^/.]+", request.url.path):
+            # The App drops it from its address, or misspells it, so a reload would lose the panel.
+            layout = request.query_params.get("workspace")
+            if layout != (slug := to_slug(layout or LAYOUT)):
+                app = RedirectResponse(request.url.include_query_params(workspace=slug))
         elif request.url.path == "/events":
             receive = await _unsubscribed(request)
         elif request.method == "PATCH":

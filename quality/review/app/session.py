@@ -62,11 +62,15 @@ class Session(AbstractContextManager["Session"]):
     def turn(self) -> Iterator[Desk]:
         """The desk with every decision made anywhere so far, which nobody else can add to."""
         with log_lock(self.workspace):
+            self.catch_up()
+            yield self.desk
+
+    def catch_up(self) -> None:
+        with log_lock(self.workspace):
             self._follow_log()
             who, curated = self.who, self.desk.curated
             if edited := collect_edits(self.workspace, self.documents, who, self.editors, curated):
                 self._follow_log(edited)
-            yield self.desk
 
     def record(self, decisions: Sequence[Decision]) -> None:
         """Within a turn."""
@@ -121,8 +125,7 @@ class Session(AbstractContextManager["Session"]):
         while not self._ended.is_set():
             pause = _SECONDS_BETWEEN_LOOKS
             try:
-                with self.turn():
-                    pass
+                self.catch_up()
                 if self._night() != self._loaded:
                     self._load()
             except Exception as error:  # noqa: BLE001 - The next look may succeed.

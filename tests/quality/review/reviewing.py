@@ -4,34 +4,40 @@ import re
 import subprocess
 import urllib.error
 import urllib.request
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+
+from playwright.sync_api import TimeoutError as PlaywrightTimeout
+from playwright.sync_api import expect
 
 from pipeline.dataset.decisions import read_decisions
-from quality.review import documents, mongo
+from quality.review.app import documents, mongo
 from testbed.machine import free_port, wait_for
 from tests.browsing import PATIENCE_MS
+
+LAPTOP = {"width": 1366, "height": 650}
 
 
 class Review:
     def __init__(self, process, port):
         self.process = process
+        self.port = port
         self.address = f"http://127.0.0.1:{port}"
         self.outside_requests = []
 
     def page(self, browser):
-        page = browser.new_page(viewport={"width": 1500, "height": 900})
+        page = browser.new_page(viewport=LAPTOP)
         page.set_default_timeout(PATIENCE_MS)
         page.route(re.compile(r"^https?://(?!127\.0\.0\.1:)"), self._stop_request)
         page.goto(self.address)
-        click(page, "Dismiss")
+        page.get_by_label("Your name").wait_for()
         return page
 
     def _stop_request(self, route):
         self.outside_requests.append(route.request.url)
         route.abort()
 
-    def status(self, **headers):
-        request = urllib.request.Request(self.address, headers=headers)
+    def status(self, path="", **headers):
+        request = urllib.request.Request(self.address + path, headers=headers)
         try:
             with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
                 request
@@ -42,8 +48,8 @@ class Review:
 
 
 @contextmanager
-def reviewing(site, who):
-    port = free_port()
+def reviewing(site, who, port=None):
+    port = port or free_port()
     command = ["pestline", "review", "--no-browser", "--port", str(port), "--who", who]
     log = site.root.parent / f"review-{port}.log"
     with log.open("w") as file, subprocess.Popen(command, cwd=site.root, stderr=file) as process:
@@ -60,12 +66,44 @@ def reviewing(site, who):
 def samples(site):
     """The collection in which FiftyOne's own tools edit."""
     with mongo.database(site.workspace) as uri, documents.MongoClient(uri) as client:
-        dataset = client.fiftyone.datasets.find_one()
-        yield client.fiftyone[dataset["sample_collection_name"]]
+        database = client[documents.dataset_name(site.workspace)]
+        yield database[database.datasets.find_one()["sample_collection_name"]]
 
 
-def click(page, button):
-    page.get_by_role("button", name=button, exact=True).click()
+def edit(collection, which, label):
+    change = {"label": {"_cls": "Classification", "label": label}}
+    collection.update_one(which, {"$set": change, "$currentDate": {"last_modified_at": True}})
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True).last
+
+
+def click(page, name):
+    button(page, name).click()
+
+
+def told(page, text):
+    expect(page.locator(".review-notice")).to_contain_text(text)
+
+
+def show(page, name, count):
+    """Opens a view, and waits for its tiles."""
+    with page.expect_response("**/review/view"):
+        click(page, name)
+    expect(tiles(page)).to_have_count(count)
+
+
+def search(page, part, count=1):
+    page.get_by_label("Search", exact=True).fill(part)
+    page.keyboard.press("Enter")
+    expect(page.get_by_text(f"Names with “{part}”: {count}")).to_be_visible()
+    expect(tiles(page)).to_have_count(count)
+
+
+def relabel(page, label):
+    page.get_by_label("Class", exact=True).last.fill(label)
+    click(page, "Relabel")
 
 
 def tiles(page):
@@ -73,8 +111,17 @@ def tiles(page):
 
 
 def select(page, place):
-    tiles(page).nth(place).hover()
-    tiles(page).nth(place).locator("[data-cy=looker-checkbox-]").click()
+    """The grid may be redrawn meanwhile, which hides the box again."""
+    box = tiles(page).nth(place).locator("[data-cy=looker-checkbox-]")
+
+    def is_ticked():
+        with suppress(PlaywrightTimeout):
+            page.mouse.move(0, 0)
+            tiles(page).nth(place).hover(timeout=5000)
+            box.click(timeout=2000)
+            return True
+
+    wait_for(is_ticked, "a tick")
 
 
 def logged(site, count):

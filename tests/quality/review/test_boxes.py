@@ -12,7 +12,7 @@ from pipeline.dataset.proposals import Proposals
 from pipeline.photos.boxes import as_edges
 from testbed.machine import wait_for
 from testbed.site import FRAME_SIZE, MOTH
-from tests.quality.review.reviewing import click, logged, reviewing, select, tiles
+from tests.quality.review.reviewing import button, click, logged, reviewing, select, tiles
 from training.finder.frames import validated_frames
 from training.finder.record import FinderRecord
 
@@ -56,7 +56,7 @@ class Editor:
 def test_boxes_are_moved_deleted_added_and_undone_and_train_the_next_finder(trap, browser):
     trap.upload_frames([0], boxed=False)
     trap.workspace.taxonomy.write_text(f"class\n{MOTH}\n")
-    trap.pestline("run")
+    trap.pestline("run", "--until", "validate")
     assert trap.tags() == ["data-v1"]
     (proposal,) = Proposals.find(trap.workspace.proposals).frames
     first = proposal.boxes[0]
@@ -65,6 +65,7 @@ def test_boxes_are_moved_deleted_added_and_undone_and_train_the_next_finder(trap
     with reviewing(trap, "first") as review:
         page, saves = review.page(browser), []
         page.on("response", lambda one: one.request.method == "PATCH" and saves.append(one.status))
+        page.set_viewport_size({"width": 1500, "height": 950})
         editor = Editor(page, len(proposal.boxes))
 
         editor.pick(middle)
@@ -79,7 +80,7 @@ def test_boxes_are_moved_deleted_added_and_undone_and_train_the_next_finder(trap
         (drawn,) = set(logged(trap, 3).boxes) - set(proposal.boxes[1:])
         assert np.allclose(drawn[:4], first[:4], atol=3)
 
-        page.get_by_role("combobox").last.click()
+        page.locator("#modal").get_by_role("combobox").last.click()
         page.get_by_role("option", name=MOTH).click()
         assert drawn._replace(label=MOTH) in logged(trap, 4).boxes
         named = decided_boxes(read_decisions(trap.workspace))
@@ -89,13 +90,13 @@ def test_boxes_are_moved_deleted_added_and_undone_and_train_the_next_finder(trap
         assert set(saves) == {200}  # Our own bookkeeping is no conflict for the editor.
 
         page.mouse.click(5, 450)  # Beside the enlarged frame, which closes it.
-        click(page, "Undo")
+        page.get_by_role("button", name="Undo: change the boxes").click()
         assert logged(trap, 6).action == "undo"
         select(page, 0)
         click(page, "Boxes are right")
         assert logged(trap, 7).action == "confirm_boxes"
         assert decided_boxes(read_decisions(trap.workspace)) == named
-        expect(tiles(page)).to_have_count(0)
+        expect(button(page, "Frames (0)")).to_be_visible()
 
     trap.pestline("run")
     assert trap.boxes() == {"images/0.jpg": named[proposal.id]}

@@ -3,15 +3,14 @@
 import json
 
 import pytest
-from playwright.sync_api import expect
 
 from pipeline.sightings.individuals import Census
 from pipeline.sightings.resurvey import request_resurvey
-from quality.review.curated import Curated
-from quality.review.queues import Queue, build_queues
+from quality.review.desk import Desk
+from quality.review.queues import Queue
 from testbed.site import MOTH
 from tests.cards import by_day
-from tests.quality.review.reviewing import click, logged, reviewing, select, tiles
+from tests.quality.review.reviewing import click, logged, relabel, reviewing, select, show
 
 
 @pytest.mark.usefixtures("own_mongod")
@@ -19,14 +18,11 @@ def test_a_label_corrects_the_count_at_once_and_makes_a_training_photo(outbreak,
     outbreak.workspace.taxonomy.write_text(f"class\n{MOTH}\n")
     with reviewing(outbreak, "first") as review:
         page = review.page(browser)
-        click(page, "Unsure sightings (4)")
-        expect(tiles(page)).to_have_count(4)
+        show(page, "Unsure sightings (4)", 4)
         select(page, 0)
-        page.get_by_role("combobox").last.click()
-        page.get_by_role("option", name=MOTH).click()
-        click(page, "Relabel")
+        relabel(page, MOTH)
         decision = logged(outbreak, 1)
-        expect(tiles(page)).to_have_count(3)
+        show(page, "Unsure sightings (3)", 3)
         select(page, 0)
         click(page, "Reject")
         logged(outbreak, 2)
@@ -49,8 +45,8 @@ def test_a_sheet_decides_on_sightings_by_their_ids_and_an_undoing_restores_the_c
     outbreak.pestline("decide", "sheet.csv")
 
     assert by_day(outbreak.counts(), MOTH) == {3: 1}
-    queues = build_queues(Curated.load(outbreak.workspace), None)
-    assert (len(queues[Queue.SIGHTINGS]), queues[Queue.DECIDED].id.tolist()) == (3, [crop])
+    queues = Desk.load(outbreak.workspace).queues
+    assert (len(queues[Queue.SIGHTINGS]), queues[Queue.DECIDED].tolist()) == (3, [crop])
 
     with outbreak.workspace.decisions.open("a") as log:
         log.write(json.dumps({"id": crop, "action": "undo", "who": "first"}))

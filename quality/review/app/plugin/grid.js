@@ -1,9 +1,9 @@
 // The only code that touches FiftyOne's own state: its grid, its ticks and its enlarged photo.
 
-import { grid, markTold, state } from "./page.js";
+import { grid, look, markTold, state, update } from "./page.js";
 
 const fos = __fos__;
-const enlargedHere = new Set(); // So an edit of one under this curator's name was made here.
+const editedHere = new Set(); // A change to one of these under this curator's name is no news.
 const heldBack = new Map();
 
 export function useGrid() {
@@ -22,7 +22,7 @@ export function useGrid() {
   grid.untick = () => setTicked(new Map());
   grid.reload = () => edited || setRefresher((turn) => turn + 1);
   grid.showSamples = ({ samples, now }) => {
-    const isOwn = (sample) => enlargedHere.has(sample._id) && sample.decision?.endsWith(`(${state.news.who})`);
+    const isOwn = (sample) => editedHere.has(sample._id) && sample.decision?.endsWith(`(${state.news.who})`);
     markTold(samples.filter(isOwn).map((sample) => sample._id), now);
     samples.forEach((sample) => heldBack.set(sample._id, sample));
     if (edited || !heldBack.size) return; // A change under the editor would upset it.
@@ -34,7 +34,14 @@ export function useGrid() {
     }
     heldBack.clear();
   };
-  if (edited) enlargedHere.add(edited);
+  React.useEffect(() => {
+    if (!edited) return;
+    editedHere.add(edited);
+    return () => {
+      update({ isBusy: true }); // Until Undo names the last edit.
+      look(true).then(() => update({ isBusy: false }));
+    };
+  }, [edited]);
 
   // A tick that is filtered out of sight must not count.
   const shown = JSON.stringify({ stages, filters, extended_stages });

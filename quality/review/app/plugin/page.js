@@ -1,7 +1,8 @@
 // This page's state, and its calls to the server. It outlives the panel, which FiftyOne redraws.
 
+import { dismiss, notify } from "./notice.js";
+
 const POLL_MS = 2000;
-const NOTICE_MS = 8000;
 const listeners = new Set();
 const toldAt = new Map(); // By sample, when the curator last saw it change.
 
@@ -46,27 +47,26 @@ export async function asked(path, body) {
   try {
     return await call(path, body);
   } catch (error) {
-    const lost = "Nothing was saved: the review cannot be reached. Click again when it is back.";
-    notify("refused", error instanceof Refusal ? `Nothing was done: ${error.message}.` : lost);
+    if (error instanceof Refusal) notify("refused", `Nothing was done: ${error.message}.`);
+    else lose("Nothing was saved: the review cannot be reached. Click again when it is back.");
     return null;
   }
 }
 
-// Outside React, so that it stays when FiftyOne has lost its server too.
-const notice = document.body.appendChild(document.createElement("div"));
-notice.setAttribute("role", "status");
-let fading;
-
-export function notify(kind, text, choices = {}) {
-  const buttons = Object.entries({ ...choices, "×": () => {} }).map(([label, choose]) => {
-    const onclick = () => (notice.replaceChildren(), choose());
-    return Object.assign(document.createElement("button"), { textContent: label, onclick });
-  });
-  notice.className = `review review-notice ${kind}`;
-  notice.replaceChildren(Object.assign(document.createElement("span"), { textContent: text }), ...buttons);
-  clearTimeout(fading);
-  if (kind !== "refused") fading = setTimeout(() => notice.replaceChildren(), NOTICE_MS);
+function lose(text) {
+  document.body.classList.add("review-lost");
+  notify("refused", text);
 }
+
+function regain(news) {
+  document.body.classList.remove("review-lost");
+  // A click may have arrived, and only its answer been lost.
+  const hasArrived = news.undo && news.undo.batch !== state.news?.undo?.batch;
+  notify("unchanged", `The review is back.${hasArrived ? ` The last that it saved: ${news.undo.text}.` : ""}`);
+  if (!document.querySelector(".review-panel")) location.reload();
+}
+
+const isLost = () => document.body.classList.contains("review-lost");
 
 export function rename(who) {
   // The server reads it too, to log edits in Annotate under this name.
@@ -81,9 +81,10 @@ export function markTold(samples, time) {
 let looking = Promise.resolve();
 
 // One at a time, or an old answer could overtake a new one.
-function look() {
+export function look(has_edited = false) {
   looking = looking.then(async () => {
-    const news = await call("news", { who: state.who.trim(), since: state.news?.now });
+    const news = await call("news", { who: state.who.trim(), since: state.news?.now, has_edited });
+    if (isLost()) regain(news);
     if (news.now !== state.news?.now || news.who !== state.news.who) update({ news });
     if (news.samples.length) {
       update({ decisions: { ...state.decisions, ...Object.fromEntries(news.samples.map((one) => [one._id, one.decision])) } });
@@ -92,7 +93,7 @@ function look() {
     if (news.is_outdated) {
       notify("refused", "The data set has changed, as after a night.", { "Show it": () => open(state.view.wanted) });
     }
-  }).catch(() => {}); // The next look may succeed.
+  }).catch(() => isLost() || lose("The review cannot be reached, so nothing is saved until it is back."));
   return looking;
 }
 
@@ -101,6 +102,7 @@ export async function open(wanted) {
   if (!view) return false;
   sessionStorage.setItem("review-view", JSON.stringify(wanted));
   toldAt.clear();
+  dismiss();
   grid.untick();
   grid.setView(view.stages);
   update({ view: { ...view, wanted }, decisions: {}, dialog: view.cases?.length ? "cases" : null });
@@ -132,7 +134,7 @@ export async function decide(action, samples = [], more = {}) {
 export async function start() {
   while (!state.news) await look().then(() => state.news || new Promise((wake) => setTimeout(wake, POLL_MS)));
   update({ who: state.news.who });
-  setInterval(look, POLL_MS);
+  setInterval(() => look(), POLL_MS);
   const last = JSON.parse(sessionStorage.getItem("review-view"));
   const [first] = Object.entries(state.news.queues).find(([, size]) => size) ?? [];
   if (!(last && (await open(last)))) await open(first ? { kind: "queue", of: first } : { kind: "all" });

@@ -2,7 +2,7 @@
 
 import { Cases, Confusion } from "./dialogs.js";
 import { showEmbeddings, useGrid } from "./grid.js";
-import { asked, decide, open, rename, start, update, usePage } from "./page.js";
+import { asked, decide, look, open, rename, start, update, usePage } from "./page.js";
 import { Button, Decisions, History, Paging, Row, count, h, ownKeys, useAnswer } from "./parts.js";
 
 let started;
@@ -10,7 +10,10 @@ let started;
 export default function Panel() {
   const { view, news, dialog } = usePage();
   const { ticked, enlarged, shown } = useGrid();
-  React.useEffect(() => void (started ??= start()), []);
+  React.useEffect(() => {
+    started ??= start();
+    return () => void look(); // FiftyOne takes its page down when it loses the server.
+  }, []);
   const one = enlarged ?? (ticked.length === 1 ? ticked[0] : null);
   const about = useAnswer(one && `about/${one}`);
   if (!view) return h("p", { className: "review review-panel" }, "Loading the queues…");
@@ -40,8 +43,9 @@ function Finding() {
   const isQueue = view.wanted.kind === "queue";
   const empty = isQueue ? "This queue is empty." : "There is no such photo.";
   return h(React.Fragment, null,
-    h("form", { className: "review-row", onSubmit: search },
-      h("input", { type: "search", name: "part", placeholder: "Search file names", "aria-label": "Search" }),
+    h(Row, null,
+      h("form", { onSubmit: search },
+        h("input", { type: "search", name: "part", placeholder: "Search file names", "aria-label": "Search" })),
       h("label", null, "Your name", h("input", { value: who, maxLength: 100, onChange: (event) => rename(event.target.value) }))),
     h("nav", null,
       Object.entries(news.queues).map(([title, size]) => choice(title, `${title} (${count(size)})`, { kind: "queue", of: title })),
