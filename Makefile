@@ -27,6 +27,7 @@ services: install
 	.ci/services .venv/services
 
 test: lint services
+	$(BIN)/python -m compileall -q pestline pipeline quality training # Tests start hundreds of commands.
 	$(BIN)/pytest --numprocesses 2 --dist worksteal --durations 10
 
 lock: install

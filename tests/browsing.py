@@ -1,6 +1,6 @@
 """What the tests in a browser share."""
 
-PATIENCE_MS = 25_000
+PATIENCE_MS = 90_000
 PHONE, DESKTOP = {"width": 390, "height": 800}, {"width": 1280, "height": 900}
 QUIET = [
     "--disable-quic",

@@ -2,6 +2,7 @@
 
 import hashlib
 from importlib.metadata import version
+from pathlib import Path
 
 from pipeline.errors import PassingError
 from pipeline.progress import log
@@ -28,17 +29,21 @@ def pinned(workspace: Workspace, params: TrainParams) -> TrainParams:
 
 def check_backbone(workspace: Workspace) -> None:
     """That it exists, heeds its parameters and exports. Each backbone is checked only once."""
-    params = TrainParams.load(workspace)
-    inputs = params.model_dump_json(include=_OF_THE_BACKBONE) + version("timm") + version("torch")
-    mark = workspace.checked_backbones / hashlib.sha256(inputs.encode()).hexdigest()[:16]
-    if mark.exists():
+    if (mark := check_mark(workspace)).exists():
         return
     try:
-        _trace(workspace, pinned(workspace, params))
+        _trace(workspace, pinned(workspace, TrainParams.load(workspace)))
     except PassingError as error:  # The data set need not wait for the hub.
         log.warning("Could not check the backbone: %s", error)
     else:
         workspace.write(mark, b"")
+
+
+def check_mark(workspace: Workspace) -> Path:
+    """The file that says that the backbone of params.yaml has passed."""
+    params = TrainParams.load(workspace).model_dump_json(include=_OF_THE_BACKBONE)
+    inputs = params + version("timm") + version("torch")
+    return workspace.checked_backbones / hashlib.sha256(inputs.encode()).hexdigest()[:16]
 
 
 def _trace(workspace: Workspace, params: TrainParams) -> None:

@@ -131,5 +131,6 @@ def _requests(session: Session, desk: Desk, wish: Click) -> Iterator[Request]:
         if wish.action == "accept" and not (label := desk.predicted(photo)):
             raise PestlineError(f"{name} shows no prediction to accept")
         action = Action.RELABEL if wish.action == "accept" else Action(wish.action)
-        queue = Queue.SPOT_CHECK.title if photo in desk.spot_checks else wish.queue
+        queue = wish.queue if wish.queue != Queue.SPOT_CHECK.title else None
+        queue = Queue.SPOT_CHECK.title if photo in desk.spot_checks else queue
         yield Request(name, photo, action, label, queue)
