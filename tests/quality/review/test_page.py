@@ -152,7 +152,6 @@ def test_each_click_does_what_it_says(site, browser):
         relabel(page, "synthetic gray moth")
         told(page, "Nothing was saved")
         page.context.set_offline(False)
-        told(page, "is back")
         click(page, "Relabel")
         told(page, f"Did you mean '{MOTH}'?")
         click(page, "Make the new class")

@@ -45,7 +45,9 @@ export async function call(path, body = {}) {
 // For a call that the curator asked for, so that a failure needs a sentence.
 export async function asked(path, body) {
   try {
-    return await call(path, body);
+    const answer = await call(path, body);
+    document.body.classList.remove("review-lost"); // Or the news of that would hide this answer.
+    return answer;
   } catch (error) {
     if (error instanceof Refusal) notify("refused", `Nothing was done: ${error.message}.`);
     else lose("Nothing was saved: the review cannot be reached. Click again when it is back.");
