@@ -23,7 +23,7 @@ def run(data: Path, scratch: Path) -> list[Figure]:
         path.unlink()
     workspace = Workspace(new_workspace(scratch / "rice", "--ip102", source))
     night, first = _night(workspace)
-    first_model = OnnxFile.at(workspace.current / FIELD_MODEL).data
+    first_model = OnnxFile.at(workspace.current / FIELD_MODEL).in_one_piece()
     stored = _contents(workspace)
     for path, photo in late.items():
         path.write_bytes(photo)

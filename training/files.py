@@ -1,6 +1,7 @@
 """The names of the files in a model's folder, beside its `model.json`."""
 
 import hashlib
+import re
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,10 @@ def check_model_format(document: dict[str, Any], path: Path) -> None:
 def weights_file(data: bytes) -> str:
     """ONNX files keep their weights in these. Named by content, each is stored only once."""
     return f"weights-{hashlib.sha256(data).hexdigest()[:16]}.bin"
+
+
+def weights_named_in(graph: bytes) -> list[str]:
+    return sorted({name.decode() for name in re.findall(rb"weights-[0-9a-f]{16}\.bin", graph)})
 
 
 def is_named_by_content(name: str) -> bool:

@@ -92,7 +92,9 @@ class Graphs:
         samples = [pixels.from_store(place.load(), size) for place in photos.place[:_SAMPLES]]
         fp32 = OnnxFile.at(self.path("fp32"))
         network = _OnePhoto(self.backbone, self.is_coarse)
-        self._save(quantised(onnx.load_model_from_string(fp32.data), network, samples), "int8")
+        self._save(
+            quantised(onnx.load_model_from_string(fp32.in_one_piece()), network, samples), "int8"
+        )
         exact, rounded = (_pooled(file, samples) for file in (fp32, OnnxFile.at(self.path("int8"))))
         lost = np.square(rounded - exact).mean() / max(exact.var(axis=0).mean(), 1e-12)
         agreement = Agreement(share=round(max(0, 1 - float(lost)), 4))

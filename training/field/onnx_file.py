@@ -4,23 +4,21 @@ import json
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-import onnx
 import onnxruntime
-from google.protobuf.message import DecodeError
-from onnx.external_data_helper import ExternalDataInfo, uses_external_data
 
 from pipeline.errors import PestlineError
-from training.files import check_model_format
+from training.files import check_model_format, weights_named_in
 
 ABOUT = "pestline"  # The key in the file's metadata.
 INPUT = "pixels"
 
 
 class OnnxFile(NamedTuple):
-    """One that has been read, with any weights that lie beside it, so that it stands alone."""
+    """One that has been read, with any weights that lie beside it. It can be sent to a worker."""
 
     path: Path
     data: bytes
+    weights: tuple[tuple[str, bytes], ...] = ()  # Each file's name and bytes.
 
     @classmethod
     def at(cls, path: Path, what: str = "model") -> Self:
@@ -29,18 +27,33 @@ class OnnxFile(NamedTuple):
                 f"There is no {what} at {path}: make one with `pestline run`, "
                 "or restore it with `dvc pull`."
             )
-        try:
-            graph = onnx.load_model_from_string(path.read_bytes())
-        except DecodeError:
-            raise _damaged(path, what) from None
-        for tensor in filter(uses_external_data, graph.graph.initializer):
-            _take_in(tensor, path)
-        return cls(path, graph.SerializeToString())
+        data = path.read_bytes()
+        return cls(
+            path, data, tuple((name, _beside(path, name)) for name in weights_named_in(data))
+        )
+
+    def in_one_piece(self) -> bytes:
+        import onnx  # It takes longer to import than a photo does to answer.
+
+        graph, files = onnx.load_model_from_string(self.data), dict(self.weights)
+        for tensor in filter(onnx.external_data_helper.uses_external_data, graph.graph.initializer):
+            place = onnx.external_data_helper.ExternalDataInfo(tensor)
+            tensor.raw_data = bytes(
+                memoryview(files[place.location])[place.offset :][: place.length]
+            )
+            tensor.ClearField("external_data")
+            tensor.ClearField("data_location")
+        return bytes(graph.SerializeToString())
 
     def session(self, threads: int) -> onnxruntime.InferenceSession:
         """0 `threads` means one for each core."""
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
+        if self.weights:  # Left to read them itself, it refuses the links that DVC may make.
+            names, files = map(list, zip(*self.weights, strict=True))
+            options.add_external_initializers_from_files_in_memory(
+                names, files, list(map(len, files))
+            )
         return onnxruntime.InferenceSession(self.data, options, ["CPUExecutionProvider"])
 
 
@@ -60,21 +73,14 @@ def open_onnx(
     return session, about
 
 
-def _take_in(tensor: onnx.TensorProto, path: Path) -> None:
-    """onnx's own loader refuses links, which DVC may be set to make of its outputs."""
-    place = ExternalDataInfo(tensor)
-    weights = path.with_name(Path(place.location).name)
+def _beside(path: Path, name: str) -> bytes:
     try:
-        with weights.open("rb") as file:
-            file.seek(place.offset or 0)
-            tensor.raw_data = file.read(place.length)
+        return path.with_name(name).read_bytes()
     except FileNotFoundError:
         raise PestlineError(
-            f"{path} needs {weights.name} beside it: restore that with `dvc pull`, or make a "
+            f"{path} needs {name} beside it: restore that with `dvc pull`, or make a "
             "single file with `pestline export --format onnx`."
         ) from None
-    tensor.ClearField("external_data")
-    tensor.ClearField("data_location")
 
 
 def _damaged(path: Path, what: str) -> PestlineError:

@@ -21,9 +21,9 @@ def export_for_a_device(workspace: Workspace, version: str | None, folder: Path)
         if version:
             source = fetch_model(workspace, MODEL, release_of(workspace, MODEL, version), scratch)
         file = OnnxFile.at(source / FIELD_MODEL)
-    model = FieldModel(file)
+    model, data = FieldModel(file), file.in_one_piece()
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder, prefix=".export-") as staging:
-        Path(staging, FIELD_MODEL).write_bytes(file.data)
+        Path(staging, FIELD_MODEL).write_bytes(data)
         Path(staging, FIELD_MODEL).replace(folder / FIELD_MODEL)
-    return f"Wrote the model {model.id} to {folder / FIELD_MODEL}: {len(file.data) / 1e6:.0f} MB."
+    return f"Wrote the model {model.id} to {folder / FIELD_MODEL}: {len(data) / 1e6:.0f} MB."

@@ -12,7 +12,6 @@ import numpy as np
 import onnx
 import pandas as pd
 import torch
-from onnx.external_data_helper import ExternalDataInfo, uses_external_data
 
 from pipeline.errors import PestlineError
 from pipeline.workspace.paths import Workspace
@@ -20,7 +19,7 @@ from training.data.graphs import Graphs, Precision, graphs_of
 from training.field import pixels
 from training.field.classifier import FieldModel
 from training.field.onnx_file import ABOUT
-from training.files import FIELD_MODEL, HEAD, onnx_file, weights_file
+from training.files import FIELD_MODEL, HEAD, onnx_file, weights_file, weights_named_in
 from training.model.exporting import keep_weights_in, large_weights
 from training.model.fpnt import Fpnt
 from training.registry.head_graph import head_graph
@@ -74,8 +73,7 @@ def _write(model: Fpnt, id_: str, graphs: Graphs, folder: Path) -> None:
     }
     for precision in get_args(Precision):
         whole = onnx.load(graphs.path(precision), load_external_data=False)
-        shared = filter(uses_external_data, whole.graph.initializer)
-        for name in {ExternalDataInfo(tensor).location for tensor in shared}:
+        for name in weights_named_in(whole.SerializeToString()):
             shutil.copyfile(graphs.folder / name, folder / name)
         # onnx's own `merge_models` would need all the weights in memory.
         for part in ("node", "initializer"):

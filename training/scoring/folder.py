@@ -25,6 +25,7 @@ _TITLES = {
     Acquaintance.TRAINED: "Photos that it learnt from, or their copies",
 }
 _TO_NAME = 5
+_FEWEST_FOR_AN_INTERVAL = 30  # Resampling a few photos would claim too much, such as 100% to 100%.
 
 
 def score_folder(workspace: Workspace, folder: Path) -> list[str]:
@@ -68,8 +69,9 @@ def _scores(marked: pd.DataFrame) -> Iterator[str]:
             yield f"{title}: none."
             continue
         overall = scores.overall(own)
+        top1 = overall.top1 if len(own) >= _FEWEST_FOR_AN_INTERVAL else f"{overall.top1.value:.1%}"
         yield (
-            f"{title}: {count_of(len(own), 'photo')}, top-1 {overall.top1}, "
+            f"{title}: {count_of(len(own), 'photo')}, top-1 {top1}, "
             f"top-5 {overall.top5.value:.1%}; {scores.sure_share(own)}."
         )
         if seen != Acquaintance.NEW:

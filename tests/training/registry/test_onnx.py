@@ -26,7 +26,7 @@ def test_both_precisions_are_exported_and_agree(first_night):
     places = validated_photos(first_night.workspace).place[:8]
 
     is_int8 = ModelRecord.read(folder).export.precision == "int8"
-    assert (len(own.data) < len(other.data)) == is_int8
+    assert (len(own.in_one_piece()) < len(other.in_one_piece())) == is_int8
     assert FieldModel(own).run_stored(places)[0] == pytest.approx(
         FieldModel(other).run_stored(places)[0], abs=0.2
     )
