@@ -10,10 +10,13 @@ of the workspace's `params.yaml`, and these environment variables:
 
 import json
 import os
-from datetime import timedelta
+import subprocess
+from contextlib import suppress
+from datetime import datetime, timedelta
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import yaml
 from airflow.providers.standard.hooks.subprocess import SubprocessHook
@@ -21,11 +24,48 @@ from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.providers.standard.operators.hitl import ApprovalOperator
 from airflow.sdk import DAG, Asset, BaseOperator, Connection, Context, CronTriggerTimetable, chain
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
+from croniter import croniter
 
 WORKSPACE = Path(os.environ.get("PESTLINE_WORKSPACE", Path(__file__).parents[1]))
 COMMAND = os.environ.get("PESTLINE_COMMAND", "pestline")
 AWS_CONNECTION = os.environ.get("PESTLINE_AWS_CONN_ID")
-SETTINGS = yaml.safe_load((WORKSPACE / "params.yaml").read_bytes()).get("schedule") or {}
+
+
+def timetable(settings: dict[str, Any]) -> CronTriggerTimetable:
+    cron, timezone = settings.get("cron", "0 2 * * *"), settings.get("timezone", "UTC")
+    croniter(cron, datetime.now(ZoneInfo(timezone))).get_next()  # Airflow would find out too late.
+    return CronTriggerTimetable(cron, timezone=timezone)
+
+
+def usable_settings(params: bytes) -> dict[str, Any]:
+    """Raises whatever building the DAGs from them would."""
+    settings: dict[str, Any] = yaml.safe_load(params).get("schedule") or {}
+    timetable(settings)
+    if timedelta(hours=settings.get("task_timeout_hours", 12)) <= timedelta(0):
+        raise ValueError("task_timeout_hours must be above 0")
+    for path, arguments in (settings.get("notifiers") or {}).items():
+        resolve_name(path)(**arguments)
+    return settings
+
+
+def read_settings() -> tuple[dict[str, Any], str | None]:
+    """With any fault. A typo must not remove the DAGs, so the last good settings stand in."""
+    try:
+        return usable_settings((WORKSPACE / "params.yaml").read_bytes()), None
+    except Exception as error:  # noqa: BLE001 - a notifier may raise anything
+        fault = " ".join(str(error).split())
+    git = ["git", "-C", str(WORKSPACE)]
+    with suppress(OSError, subprocess.CalledProcessError):
+        for commit in subprocess.check_output(
+            [*git, "rev-list", "-20", "HEAD", "--", "params.yaml"]
+        ).split():
+            with suppress(Exception):
+                params = subprocess.check_output([*git, "show", f"{commit.decode()}:params.yaml"])
+                return usable_settings(params), fault
+    return {}, fault
+
+
+SETTINGS, FAULT = read_settings()
 NOTIFIERS = SETTINGS.get("notifiers") or {}
 
 # What Airflow's notifiers call the parts of a message, and the form of the alerts that each takes.
@@ -33,6 +73,11 @@ MESSAGE_FIELDS = {
     **dict.fromkeys(["subject", "title", "summary"], "subject"),
     **dict.fromkeys(["text", "message", "body", "message_body", "description"], "text"),
     "html_content": "html",
+}
+
+AWS_LOGIN = {
+    *("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_SECURITY_TOKEN"),
+    *("AWS_PROFILE", "AWS_DEFAULT_PROFILE", "AWS_ROLE_ARN", "AWS_WEB_IDENTITY_TOKEN_FILE"),
 }
 
 DATA_RELEASE = Asset("pestline_data_release")
@@ -106,6 +151,16 @@ class SendAlerts(Step):
             raise RuntimeError(" ".join(faults))
 
 
+class BadSchedule(BaseOperator):
+    """Turns the night red, and holds nothing up."""
+
+    def execute(self, context: Context) -> None:
+        raise AirflowFailException(
+            f"The schedule in params.yaml cannot be used ({FAULT}): correct it. "
+            "Until then, the last that worked is followed."
+        )
+
+
 def build_notifier(path: str) -> Any:
     return resolve_name(path)(**NOTIFIERS[path])
 
@@ -130,6 +185,9 @@ def environment() -> dict[str, str]:
         "AWS_DEFAULT_REGION": extra.get("region_name"),
         "AWS_ENDPOINT_URL": extra.get("endpoint_url"),
     }
+    if settings["AWS_ACCESS_KEY_ID"] or settings["AWS_PROFILE"]:
+        # The worker's own keys would outrank a profile, and its token would spoil other keys.
+        env = {name: value for name, value in env.items() if name not in AWS_LOGIN}
     return env | {name: value for name, value in settings.items() if value}
 
 
@@ -162,11 +220,7 @@ def finish_after(*tasks: BaseOperator) -> None:
     chain(list(tasks), Step(task_id="finish").as_teardown())
 
 
-nights = CronTriggerTimetable(
-    SETTINGS.get("cron", "0 2 * * *"), timezone=SETTINGS.get("timezone", "UTC")
-)
-
-with DAG("pestline_nightly", schedule=nights, **options()) as nightly:
+with DAG("pestline_nightly", schedule=timetable(SETTINGS), **options()) as nightly:
     gate = Step(task_id="validate")
     release = Step(task_id="release-data", outlets=[DATA_RELEASE])
     chain(
@@ -178,6 +232,8 @@ with DAG("pestline_nightly", schedule=nights, **options()) as nightly:
     # The release waits for the survey, so as to hold its sightings, but does not need it.
     chain(survey, EmptyOperator(task_id="surveyed", trigger_rule="all_done"), release)
     finish_after(survey, release)
+    if FAULT:
+        BadSchedule(task_id="schedule")
 
 with DAG("pestline_retrain", schedule=[DATA_RELEASE], **options()) as retrain:
     approval: list[BaseOperator] = []

@@ -8,13 +8,13 @@ from pestline.night import relay
 def main() -> None:
     relay.hand_over_if_asked()
 
-    from pestline.commands import app
+    from pestline.commands import run_command
     from pestline.process import set_up_process
     from pipeline.errors import explained
 
     set_up_process()
     try:
-        app()
+        run_command()
     except Exception as error:
         if (failure := explained(error)) is None:
             raise

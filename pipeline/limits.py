@@ -1,6 +1,7 @@
 """The largest input that is read. Anything past a limit is refused, and the reason names it."""
 
 MAX_PIXELS = 250 * 10**6
+MAX_SIDE = 65_535  # JPEG's own. Resizing needs memory by the side, however small the area.
 MAX_FILE_BYTES = 200 * 10**6
 MAX_FRAME_BOXES = 20_000
 MAX_ARCHIVE_BYTES = 50 * 10**9

@@ -2,10 +2,10 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Executor, Future
+from concurrent.futures import BrokenExecutor, Executor, Future, wait
 from contextlib import ExitStack
 from itertools import islice
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from pipeline.errors import PassingError, PestlineError
 from pipeline.params import WorkersParams
@@ -14,6 +14,9 @@ from pipeline.progress import log
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+
+_SECONDS_BETWEEN_LOOKS = 10
+_SECONDS_FOR_A_WORKER = 300
 
 
 class WorkerDiedError(PassingError):
@@ -27,6 +30,7 @@ class Workers:
         self._params = params
         self._open = ExitStack()
         self._executor: Executor | None = None
+        self._cluster: Any = None
         self._deaths: tuple[type[Exception], ...] = (BrokenExecutor,)
         self.count = params.processes or usable_cores()
 
@@ -55,7 +59,7 @@ class Workers:
                 return
             job, future = running.popleft()
             try:
-                result = future.result()
+                result = self._result(future)
             except self._deaths:
                 log.warning("A worker died; starting its work again.")
                 self._stop()
@@ -70,13 +74,31 @@ class Workers:
 
     def alone(self, work: Callable[[Job], Result], job: Job) -> Result:
         try:
-            return self._submit(work, job).result()
+            return self._result(self._submit(work, job))
         except self._deaths:
             self._stop()
             raise WorkerDiedError(
                 "A worker died twice on the same work, perhaps for lack of memory: "
                 "lower `workers.processes` in params.yaml and run again."
             ) from None
+
+    def _result(self, future: Future[Result]) -> Result:
+        """Dask would keep a job for ever, for a worker that may never come."""
+        while self._cluster and not wait([future], _SECONDS_BETWEEN_LOOKS).done:
+            self._await_a_worker(self._cluster)
+        return future.result()
+
+    def _await_a_worker(self, client: Any) -> None:
+        try:
+            client.wait_for_workers(1, timeout=_SECONDS_FOR_A_WORKER)
+        except OSError as error:
+            raise self._unusable(error) from None
+
+    def _unusable(self, error: Exception) -> PassingError:
+        return PassingError(
+            f"The Dask cluster at {self._params.dask_scheduler} cannot be used ({error}): "
+            "start it and its workers, or clear `workers.dask_scheduler` in params.yaml."
+        )
 
     def _submit(self, work: Callable[[Job], Result], job: Job) -> Future[Result]:
         if self._executor is None:  # Started late, so that a quiet night starts nothing.
@@ -102,16 +124,14 @@ class Workers:
             ) from None
         try:
             client = self._open.enter_context(Client(address, set_as_default=False))
-            client.wait_for_workers(1, timeout=300)
         except (OSError, ValueError) as error:
-            raise PassingError(
-                f"The Dask cluster at {address} cannot be used ({error}): "
-                "start it, or clear `workers.dask_scheduler` in params.yaml."
-            ) from None
+            raise self._unusable(error) from None
+        self._await_a_worker(client)
+        self._cluster = client
         self._deaths = (KilledWorker,)
         self.count = sum(client.nthreads().values())
         return client.get_executor(pure=False)
 
     def _stop(self) -> None:
         self._open.close()
-        self._executor = None
+        self._executor = self._cluster = None

@@ -12,7 +12,9 @@ from pestline.process import own_path
 def isolate_environment() -> None:
     """Nothing can reach a real AWS account or the EC2 metadata address, or use git's settings."""
     for name in list(os.environ):
-        if name.startswith(("AIRFLOW", "AWS_", "GIT_AUTHOR", "GIT_COMMITTER")):
+        if name.startswith(
+            ("AIRFLOW", "AWS_", "GIT_AUTHOR", "GIT_COMMITTER", "PESTLINE_WORKSPACE")
+        ):
             del os.environ[name]
     os.environ.update(
         AWS_EC2_METADATA_DISABLED="true",

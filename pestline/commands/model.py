@@ -9,7 +9,11 @@ app = typer.Typer()
 
 ModelFile = Annotated[
     Path | None,
-    typer.Option(help="An ONNX file from models/current. By default, this workspace's model."),
+    typer.Option(help="An exported model.onnx. By default, this workspace's model."),
+]
+FinderFile = Annotated[
+    Path | None,
+    typer.Option(help="The ONNX file from models/finder. By default, this workspace's finder."),
 ]
 
 
@@ -40,10 +44,7 @@ def detect(
         float | None,
         typer.Option(min=0.01, max=1, help="By default, the threshold that the finder chose."),
     ] = None,
-    finder: Annotated[
-        Path | None,
-        typer.Option(help="The ONNX file from models/finder. By default, this workspace's finder."),
-    ] = None,
+    finder: FinderFile = None,
     model: ModelFile = None,
 ) -> None:
     """Find the insects in each frame, and name them if there is a model.
@@ -80,12 +81,16 @@ def serve(
         str, typer.Option(help="Any address but loopback needs a token in PESTLINE_TOKEN.")
     ] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=1, max=65535)] = 8000,
+    model: ModelFile = None,
+    finder: FinderFile = None,
 ) -> None:
     """Answer photos and frames over HTTP with the current model and finder, until Ctrl-C."""
     from pestline.service.app import run_service
     from pipeline.workspace.paths import Workspace
+    from training.field.adviser import Adviser
 
-    run_service(Workspace.find(), host, port)
+    workspace = Workspace.here() if model or finder else Workspace.find()
+    run_service(Adviser(workspace, model, finder), host, port)
 
 
 @app.command()

@@ -143,7 +143,7 @@ def stage(name: str) -> None:
     from pestline.night.stages import run_stage
     from pipeline.workspace.paths import Workspace
 
-    run_stage(Workspace.find(), name)
+    run_stage(Workspace(Path.cwd()), name)  # DVC's own folder, which may be an experiment's.
 
 
 @app.command(hidden=True)

@@ -22,6 +22,7 @@ from pestline.night.settings import check_settings
 from pestline.process import own_path
 from pipeline.errors import PestlineError
 from pipeline.progress import log
+from pipeline.workspace.lock import end_reservation
 from pipeline.workspace.paths import TEMPLATE, Workspace
 
 _DAGS = TEMPLATE / "pestline_dags.py"
@@ -59,6 +60,7 @@ def serve(workspace: Workspace, port: int) -> None:
         signal.signal(stop, signal.default_int_handler)
     log.info("Starting Airflow. Its logs are in %s.", home)
     with suppress(KeyboardInterrupt), ExitStack() as running:
+        running.callback(end_reservation, workspace)  # A night that this stops will not end it.
         with _airflow(home, env, "db", "migrate") as migration:
             if migration.wait():
                 raise _stopped(home, "db")

@@ -1,36 +1,31 @@
-"""The service's routes, its token, and its limit on uploads."""
+"""The service's routes, and who may call them."""
 
 import ipaddress
 import os
 import secrets
-from collections.abc import AsyncGenerator, AsyncIterator, Callable
-from contextlib import asynccontextmanager
+import time
+from collections.abc import Callable
 from importlib.metadata import version
 from importlib.resources import files
-from tempfile import SpooledTemporaryFile
-from typing import IO, Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-import anyio
 import uvicorn
 from fastapi import Depends, FastAPI, HTTPException, Request
-from fastapi.responses import HTMLResponse
+from fastapi.responses import HTMLResponse, JSONResponse, Response
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from jinja2 import Template
-from starlette.datastructures import UploadFile
-from starlette.formparsers import MultiPartException, MultiPartParser
-from starlette.requests import ClientDisconnect
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from pestline.service.metrics import Metrics
+from pestline.service.uploads import TOO_LARGE, Intake
 from pipeline.errors import PestlineError
 from pipeline.photos.decode import NotAPhotoError, UnreadablePhotoError
 from pipeline.progress import log
-from pipeline.workspace.paths import Workspace
 from training.field.adviser import Adviser, Answer, NoModelError
 from training.field.insects import Insects
 
-MAX_UPLOAD_BYTES = 50 * 10**6
 _TOKEN = "PESTLINE_TOKEN"
-_IN_MEMORY_BYTES = 10**6  # A larger upload waits for its turn on disk.
-_AT_ONCE = 2  # The model uses every core, so one photo decodes while another is in it.
+_SECONDS_TO_STOP = 10  # For the requests in flight.
 
 _PHOTO = {"type": "string", "format": "binary"}
 _BODY = {
@@ -43,30 +38,37 @@ _BODY = {
 _REFUSALS: dict[int | str, dict[str, Any]] = {
     400: {"description": "The form is malformed, or does not hold exactly one file."},
     401: {"description": "The service has a token, and the request lacks it."},
-    413: {"description": f"The upload is past the limit of {MAX_UPLOAD_BYTES // 10**6} MB."},
+    408: {"description": "The upload stalled."},
+    413: {"description": TOO_LARGE},
     415: {"description": "The upload is not a photo in any known format."},
     422: {"description": "The photo is empty, damaged, cut short, or has too many pixels."},
+    503: {"description": "It is busy or short of memory, or /predict has no model yet."},
 }
-_NO_MODEL: dict[int | str, dict[str, Any]] = {503: {"description": "No class is ready yet."}}
 
 Reply = TypeVar("Reply")
 
 
-def run_service(workspace: Workspace, host: str, port: int) -> None:
+def run_service(adviser: Adviser, host: str, port: int) -> None:
     token = os.environ.get(_TOKEN, "").strip() or None
     if token is None and not _is_loopback(host):
         raise PestlineError(
             f"Other machines could reach '{host}', so it needs a token: "
             f"set {_TOKEN} to a long secret, or leave out --host."
         )
-    app = create_app(Adviser(workspace), token)
+    app = create_app(adviser, token)
     log.info(
         "Starting on http://%s:%d, with the manual for programs at /docs. Ctrl-C stops it.",
         host,
         port,
     )
     try:
-        uvicorn.run(app, host=host, port=port, log_level="warning")
+        uvicorn.run(
+            app,
+            host=host,
+            port=port,
+            log_level="warning",
+            timeout_graceful_shutdown=_SECONDS_TO_STOP,
+        )
     except SystemExit:  # uvicorn has logged why.
         raise PestlineError(
             f"The service cannot listen on {host}:{port}: choose another --port or --host."
@@ -76,7 +78,8 @@ def run_service(workspace: Workspace, host: str, port: int) -> None:
 def create_app(adviser: Adviser, token: str | None) -> FastAPI:
     # FastAPI's own pages load their scripts from the internet.
     app = FastAPI(title="pestline", version=version("pestline"), docs_url=None, redoc_url=None)
-    turns = anyio.CapacityLimiter(_AT_ONCE)
+    intake = Intake()
+    metrics = Metrics(lambda: intake.in_flight)
 
     async def check_token(
         given: Annotated[
@@ -94,19 +97,32 @@ def create_app(adviser: Adviser, token: str | None) -> FastAPI:
     }
 
     async def answer(request: Request, work: Callable[[bytes], Reply]) -> Reply:
-        async with _upload(request) as file:
-            try:
-                return await anyio.to_thread.run_sync(lambda: work(file.read()), limiter=turns)
-            except UnreadablePhotoError as error:
-                status = 415 if isinstance(error, NotAPhotoError) else 422
-                raise HTTPException(status, f"The upload cannot be read: {error}.") from None
-            except NoModelError as error:
-                raise HTTPException(503, str(error)) from None
+        try:
+            return await intake.answer(request, work)
+        except UnreadablePhotoError as error:
+            status = 415 if isinstance(error, NotAPhotoError) else 422
+            raise HTTPException(status, f"The upload cannot be read: {error}.") from None
+        except NoModelError as error:
+            raise HTTPException(503, str(error)) from None
+        except MemoryError:
+            raise HTTPException(503, "The service lacks the memory for this photo.") from None
 
-    @app.post("/predict", responses=_REFUSALS | _NO_MODEL, **takes_a_photo)
+    @app.middleware("http")
+    async def guard_and_count(request: Request, respond: Any) -> Any:
+        # Or any web page could reach it, through a name of its own that resolves to loopback.
+        if not token and not _is_loopback(request.url.hostname or ""):
+            detail = f"Without a token in {_TOKEN}, it answers only to localhost."
+            return JSONResponse({"detail": detail}, 400)
+        start, response = time.perf_counter(), await respond(request)
+        path = getattr(request.scope.get("route"), "path", "other")
+        metrics.requests.labels(path, response.status_code).inc()
+        metrics.seconds.labels(path).observe(time.perf_counter() - start)
+        return response
+
+    @app.post("/predict", responses=_REFUSALS, **takes_a_photo)
     async def predict(request: Request) -> Answer:
         """Name the pest in one photo. Send it as the body, or as the only file of a form."""
-        return await answer(request, adviser.answer)
+        return metrics.count(await answer(request, adviser.answer))
 
     @app.post("/detect", responses=_REFUSALS, **takes_a_photo)
     async def detect(request: Request) -> Insects:
@@ -123,6 +139,11 @@ def create_app(adviser: Adviser, token: str | None) -> FastAPI:
             "finder": adviser.finder.get().id,
         }
 
+    @app.get("/metrics", dependencies=[Depends(check_token)], response_class=Response)
+    def for_prometheus() -> Response:
+        """Requests, their times and their answers, for Prometheus."""
+        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
     @app.get("/", include_in_schema=False)
     def home() -> HTMLResponse:
         has_model = adviser.model.get() is not None
@@ -138,43 +159,6 @@ def create_app(adviser: Adviser, token: str | None) -> FastAPI:
 def _page(name: str, **values: Any) -> HTMLResponse:
     template = Template((files(__package__) / name).read_text("utf-8"), autoescape=True)
     return HTMLResponse(template.render(values))
-
-
-@asynccontextmanager
-async def _upload(request: Request) -> AsyncIterator[IO[bytes]]:
-    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
-        with SpooledTemporaryFile(_IN_MEMORY_BYTES) as file:
-            async for chunk in _limited_body(request):
-                file.write(chunk)
-            file.seek(0)
-            yield file
-        return
-    try:
-        form = await MultiPartParser(request.headers, _limited_body(request), max_files=1).parse()
-    except (MultiPartException, ValueError) as error:
-        raise HTTPException(400, f"The form cannot be read: {error}") from None
-    try:
-        uploads = [value for _, value in form.multi_items() if isinstance(value, UploadFile)]
-        if not uploads:
-            raise HTTPException(400, "The form holds no file: send one, as in `-F photo=@a.jpg`.")
-        yield uploads[0].file
-    finally:
-        await form.close()
-
-
-async def _limited_body(request: Request) -> AsyncGenerator[bytes, None]:
-    too_large = HTTPException(413, _REFUSALS[413]["description"])
-    if int(request.headers.get("content-length", 0)) > MAX_UPLOAD_BYTES:
-        raise too_large
-    received = 0
-    try:
-        async for chunk in request.stream():
-            received += len(chunk)
-            if received > MAX_UPLOAD_BYTES:
-                raise too_large
-            yield chunk
-    except ClientDisconnect:
-        raise HTTPException(400, "The upload was cut short.") from None
 
 
 def _is_loopback(host: str) -> bool:

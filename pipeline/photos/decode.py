@@ -5,13 +5,14 @@ import re
 import warnings
 from dataclasses import dataclass
 from datetime import datetime
+from typing import IO
 
 import pillow_heif
 from cykooz_resizer import FilterType, ResizeAlg, ResizeOptions, Resizer
 from PIL import ExifTags, Image, ImageSequence, PngImagePlugin, UnidentifiedImageError
 
 from pipeline.errors import PestlineError
-from pipeline.limits import MAX_FILE_BYTES, MAX_PIXELS, too_many_bytes
+from pipeline.limits import MAX_FILE_BYTES, MAX_PIXELS, MAX_SIDE, too_many_bytes
 from pipeline.photos.colour import as_shown, with_named_primaries
 from pipeline.photos.jpeg import load_jpeg
 
@@ -70,6 +71,20 @@ def decode(data: bytes, size: int = MAX_PIXELS) -> DecodedPhoto:
         raise UnreadablePhotoError(f"damaged or cut short: {error}".strip()) from None
 
 
+def stated_pixels(file: IO[bytes]) -> int:
+    """From its header alone. 0 if that cannot be read, for which `decode` gives the reason."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            image = Image.open(file, formats=_FORMATS)
+            if image.format == "TIFF":
+                _turn_to_full_size(image)
+        return image.width * image.height
+    except Exception:  # noqa: BLE001 - as in `decode`
+        return 0
+    finally:
+        file.seek(0)
+
+
 def at_most(image: Image.Image, long_side: int) -> Image.Image:
     """An RGB image in the same proportions, shrunk if it is larger."""
     if max(image.size) <= long_side:
@@ -91,6 +106,10 @@ def _decode(data: bytes, size: int) -> DecodedPhoto:
     if image.width * image.height > MAX_PIXELS:
         raise UnreadablePhotoError(
             f"{image.width}×{image.height} is past the limit of {MAX_PIXELS // 10**6} megapixels"
+        )
+    if max(image.size) > MAX_SIDE:
+        raise UnreadablePhotoError(
+            f"{image.width}×{image.height} is past the limit of {MAX_SIDE:,} pixels a side"
         )
     width, height = image.size
     if image.format in ("JPEG", "MPO"):

@@ -33,8 +33,7 @@ def create_workspace(root: Path, sources: dict[str, Source], remote: str | None)
         files[path] = own + (TEMPLATE / name).read_bytes()
 
     workspace.root.mkdir(parents=True, exist_ok=True)
-    if not (workspace.root / ".git").exists():
-        git.git(workspace, "init", "--quiet", "--initial-branch=main")
+    git.start(workspace)
     for path, data in files.items():
         workspace.write(path, data)
     workspace.write(workspace.dvc_config.with_name(".gitignore"), b"/config.local\n/tmp\n/cache\n")

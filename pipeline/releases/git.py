@@ -1,5 +1,6 @@
 """Git, on the workspace's own files only."""
 
+import os
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +9,14 @@ from pipeline.errors import PestlineError
 from pipeline.workspace.paths import Workspace
 
 _IDENTITY = {"user.name": "pestline", "user.email": "pestline@localhost"}
+_FORMATS = r"^extensions\.(objectformat|refstorage)$"
+_UNFINISHED = {
+    "MERGE_HEAD": "merge",
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+}
 
 
 def git(workspace: Workspace, *arguments: str) -> str:
@@ -22,23 +31,59 @@ def succeeds(workspace: Workspace, *arguments: str) -> bool:
     return _run(workspace, *arguments).returncode == 0
 
 
+def start(workspace: Workspace) -> None:
+    """A repository that DVC can read, whatever git's settings say of new ones."""
+    if not (workspace.root / ".git").exists():
+        init = "init", "--quiet", "--object-format=sha1"
+        git(workspace, *init, "--initial-branch=main")
+    elif succeeds(workspace, "config", "--get-regexp", _FORMATS, "sha256|reftable"):
+        raise PestlineError(
+            f"The git repository in {workspace.root} uses SHA-256 or reftable, which DVC cannot "
+            "read: choose another folder."
+        )
+
+
+def check_can_commit(workspace: Workspace) -> None:
+    for mark, doing in _UNFINISHED.items():
+        if (workspace.root / git(workspace, "rev-parse", "--git-path", mark).strip()).exists():
+            raise PestlineError(
+                f"A git {doing} is unfinished here, so a night could not be committed: "
+                f"finish it with `git {doing} --continue`, or drop it with `git {doing} --abort`."
+            )
+    if not succeeds(workspace, "symbolic-ref", "--quiet", "HEAD"):
+        raise PestlineError(
+            "This checkout is on no branch, so a night's commits would be left behind: "
+            "go back with `git switch main && dvc checkout`."
+        )
+
+
 def has_changes(workspace: Workspace) -> bool:
     status = ("--no-optional-locks", "status", "--porcelain", "--untracked-files=all")
     return bool(git(workspace, *status, "--", *_own_files(workspace)))
 
 
 def commit(workspace: Workspace, message: str) -> None:
-    """Whatever else a person has staged stays staged."""
+    """Whatever else a person has staged stays staged. Nobody is there to unlock a signing key."""
     if has_changes(workspace):
         files = _own_files(workspace)
         with _writing(workspace) as identity:
             git(workspace, "add", "--force", "--", *files)
-            git(workspace, *identity, "commit", "--quiet", "--message", message, "--", *files)
+            git(
+                workspace,
+                *identity,
+                "commit",
+                "--quiet",
+                "--no-gpg-sign",
+                "--message",
+                message,
+                "--",
+                *files,
+            )
 
 
 def tag(workspace: Workspace, name: str, message: str) -> None:
     with _writing(workspace) as identity:
-        git(workspace, *identity, "tag", "--annotate", "--message", message, name)
+        git(workspace, *identity, "tag", "--annotate", "--no-sign", "--message", message, name)
 
 
 def _own_files(workspace: Workspace) -> list[str]:
@@ -80,7 +125,11 @@ def _writing(workspace: Workspace) -> Iterator[list[str]]:
 def _run(workspace: Workspace, *arguments: str) -> subprocess.CompletedProcess[str]:
     try:
         return subprocess.run(
-            ["git", "-C", workspace.root, *arguments], capture_output=True, text=True, check=False
+            ["git", "-C", workspace.root, *arguments],
+            env=os.environ | {"GIT_DEFAULT_REF_FORMAT": "files"},
+            capture_output=True,
+            text=True,
+            check=False,
         )
     except FileNotFoundError:
         raise PestlineError("git is not on PATH: install it, then run again.") from None

@@ -16,7 +16,7 @@ from pipeline.progress import log
 from pipeline.releases import dvc, git
 from pipeline.releases.history import Release, ReleaseKind, latest
 from pipeline.releases.lines import Line
-from pipeline.workspace.dvc_state import has_remote, locked_hash
+from pipeline.workspace.dvc_state import check_remote, has_remote, locked_hash
 from pipeline.workspace.outputs import verify_output
 from pipeline.workspace.paths import Workspace
 
@@ -64,11 +64,23 @@ def record_survey(workspace: Workspace) -> None:
 def check_up_to_date(workspace: Workspace) -> None:
     """Building on an earlier release would assign new splits to photos that later ones hold."""
     newest = latest(workspace, "data")
-    if newest and not git.succeeds(workspace, "merge-base", "--is-ancestor", newest.tag, "HEAD"):
+    if newest and not _is_in_history(workspace, newest):
         raise PestlineError(
             f"This checkout is older than {newest.tag}, so a night cannot build on it: "
             "go back with `git switch main && dvc checkout`."
         )
+    if (workspace.root / ".git").exists() and not workspace.is_source_checkout:
+        git.check_can_commit(workspace)
+    check_remote(workspace)
+
+
+def _is_in_history(workspace: Workspace, release: Release) -> bool:
+    """A rebase leaves the tag behind, but keeps what its commit did to `dvc.lock`."""
+    if git.succeeds(workspace, "merge-base", "--is-ancestor", release.tag, "HEAD"):
+        return True
+    return bool(
+        git.git(workspace, "log", "-1", "--format=%h", f"-S{release.hash}", "--", "dvc.lock")
+    )
 
 
 def pin(workspace: Workspace, release: Release) -> bool:
@@ -116,4 +128,5 @@ def _release(
 
 def _push(workspace: Workspace, stages: list[str]) -> None:
     if has_remote(workspace):
+        check_remote(workspace)
         dvc.push(workspace, stages)

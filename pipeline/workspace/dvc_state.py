@@ -90,6 +90,18 @@ def has_remote(workspace: Workspace) -> bool:
     return bool(_settings(workspace)["core"].get("remote"))
 
 
+def check_remote(workspace: Workspace) -> None:
+    """A push to one that keeps files under their own names rewrites `dvc.lock` in another form."""
+    settings = _settings(workspace)
+    name = settings["core"].get("remote")
+    for option in ("version_aware", "worktree"):
+        if settings["remote"].get(name, {}).get(option):
+            raise PestlineError(
+                f"The DVC remote '{name}' is `{option}`, which pestline cannot release to: "
+                f"run `dvc remote modify --unset {name} {option}`."
+            )
+
+
 def _caches(workspace: Workspace) -> Iterator[Path]:
     yield workspace.dvc_cache
     if moved := _settings(workspace)["cache"].get("dir"):

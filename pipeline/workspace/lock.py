@@ -17,14 +17,20 @@ from pipeline.workspace.dvc_state import mend_lock
 from pipeline.workspace.paths import Workspace
 
 _RESERVATION_SECONDS = 30 * 60
+_A_PROCESS = "another run"
 
 
 @contextmanager
 def hold(workspace: Workspace, owner: str | None = None, wait: float = 0) -> Iterator[None]:
-    """With an `owner`, the workspace stays that owner's afterwards, until `end_reservation`."""
+    """With an `owner`, the workspace stays that owner's afterwards, until `end_reservation`.
+
+    `wait` counts only time in which no process works, since a retraining may take hours.
+    """
     lock, reservation = file_lock(workspace, "run"), _reservation(workspace)
     deadline = time.monotonic() + wait
     while (holder := _acquire(lock, reservation, owner)) is not None:
+        if holder == _A_PROCESS:
+            deadline = time.monotonic() + wait
         if time.monotonic() >= deadline:
             raise PassingError(f"The workspace is in use by {holder}: try again when it has ended.")
         time.sleep(1)
@@ -88,7 +94,7 @@ def _acquire(lock: FileLock, reservation: Path, owner: str | None) -> str | None
     try:
         lock.acquire(timeout=0)
     except Timeout:
-        return "another run"
+        return _A_PROCESS
     if _is_fresh(reservation):
         holder = reservation.read_text()
         if holder != owner:

@@ -10,6 +10,7 @@ from typing import Self
 
 from pipeline.errors import PestlineError
 
+WORKSPACE_VARIABLE = "PESTLINE_WORKSPACE"
 TEMPLATE = Path(__file__).parent / "template"
 
 
@@ -99,9 +100,18 @@ class Workspace:
 
     @classmethod
     def here(cls) -> Self | None:
-        """The workspace that holds the current folder, if one does."""
-        above = map(cls, (Path.cwd(), *Path.cwd().parents))
-        return next((one for one in above if one.stages.is_file() and one.versions.is_file()), None)
+        """The one that the user has named, or else any that holds the current folder."""
+        if not (named := os.environ.get(WORKSPACE_VARIABLE)):
+            above = map(cls, (Path.cwd(), *Path.cwd().parents))
+            return next((one for one in above if one._exists()), None)
+        if not (workspace := cls(Path(named).expanduser().resolve()))._exists():
+            raise PestlineError(
+                f"{workspace.root} is no workspace: correct --workspace or {WORKSPACE_VARIABLE}."
+            )
+        return workspace
+
+    def _exists(self) -> bool:
+        return self.stages.is_file() and self.versions.is_file()
 
     @classmethod
     def find(cls) -> Self:
@@ -109,7 +119,7 @@ class Workspace:
             return workspace
         raise PestlineError(
             f"{Path.cwd()} is not in a workspace: "
-            "change to one, or make one with `pestline init DIR`."
+            "change to one, name one with --workspace, or make one with `pestline init DIR`."
         )
 
     @property

@@ -11,6 +11,7 @@ import psutil
 from aiosmtpd.controller import Controller
 
 from pestline.night import steps
+from pipeline.releases import git
 from testbed.machine import free_port, wait_for
 from testbed.site import BEETLE, HOPPER, Site, insect
 
@@ -189,6 +190,35 @@ def test_the_copied_dags_run_in_another_airflow_and_mail_each_alert_once(outbrea
     assert "Advice: Scout &lt;b&gt;now&lt;/b&gt;" in sent.get_body().get_content()
     assert outbreak.tags() == ["data-v1"]
     assert outbreak.command("git", "status", "--short", "dvc.lock").stdout == ""
+
+
+def test_a_typo_leaves_the_last_schedule_and_a_connections_profile_outranks_a_workers_keys(site):
+    site.set_params(schedule={"cron": "5 3 * * *"})
+    git.commit(site.workspace, "Move the night")
+    site.edit(site.workspace.params, "5 3 * * *", "75 3 * * *")
+    site.pestline("airflow", "--copy-dags", "dags")
+    keys = "[traps]\naws_access_key_id = of-the-profile\naws_secret_access_key = secret\n"
+    (site.root / "credentials").write_text(keys)
+    connection = {"conn_type": "aws", "extra": {"profile_name": "traps"}}
+    env = [
+        *("env", f"AIRFLOW_HOME={site.root}", "PYTHONPATH=dags", "PESTLINE_AWS_CONN_ID=aws"),
+        *(f"AIRFLOW_CONN_AWS={json.dumps(connection)}", "AWS_SHARED_CREDENTIALS_FILE=credentials"),
+    ]
+    script = """
+import importlib, pathlib, subprocess, pestline_dags as dags
+ask = "import boto3; print(boto3.Session().get_credentials().access_key)"
+subprocess.run(["python", "-c", ask], env=dags.environment())
+for _ in range(2):
+    print(dags.nightly.timetable.expression, "schedule" in dags.nightly.task_ids)
+    pathlib.Path("params.yaml").write_text("train: [")
+    importlib.reload(dags)
+dags.nightly.get_task("schedule").execute({})
+"""
+    result = site.command(*env, "python", "-c", script, fails=True)
+
+    said = result.stdout.splitlines()
+    assert ("of-the-profile" in said, said.count("5 3 * * * True")) == (True, 2)
+    assert "The schedule in params.yaml cannot be used (while parsing" in result.stderr
 
 
 def test_the_first_nights_survey_follows_its_retraining_and_no_later_one_does(site):

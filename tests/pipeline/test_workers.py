@@ -6,8 +6,10 @@ import time
 import psutil
 import pytest
 
+from pipeline.errors import PassingError
 from pipeline.params import WorkersParams
 from pipeline.workers import WorkerDiedError, Workers
+from testbed.machine import wait_for
 
 
 def square(job):
@@ -59,3 +61,20 @@ def test_a_worker_that_dies_halfway_through_its_result_does_not_hang_the_pool(wo
     assert [len(result) for result in workers.map(die_while_answering, [tmp_path / "died"])] == [
         500
     ]
+
+
+def test_a_dask_cluster_whose_workers_have_all_left_is_not_waited_for(monkeypatch):
+    from distributed import LocalCluster
+
+    monkeypatch.setattr("pipeline.workers._SECONDS_BETWEEN_LOOKS", 0.1)
+    monkeypatch.setattr("pipeline.workers._SECONDS_FOR_A_WORKER", 1)
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
+    with (
+        LocalCluster(n_workers=1, processes=False, **options) as cluster,
+        Workers(WorkersParams(dask_scheduler=cluster.scheduler_address)) as workers,
+    ):
+        assert workers.alone(abs, -1) == 1
+        cluster.scale(0)
+        wait_for(lambda: not cluster.scheduler.workers, "the worker to leave")
+        with pytest.raises(PassingError, match="start it and its workers"):
+            list(workers.map(abs, [-2]))

@@ -36,19 +36,19 @@ class Answer(Prediction):
 class Watched(Generic[Loaded]):
     """A file, loaded again when it changes. Until a new one has loaded, the old one serves."""
 
-    def __init__(self, path: Path, load: Callable[[Path], Loaded]) -> None:
+    def __init__(self, path: Path | None, load: Callable[[], Loaded]) -> None:
         self._path = path
         self._load = load
         self._loading = threading.Lock()
         self._stamp = self._read_stamp()
-        self._value = load(path)
+        self._value = load()
 
     def get(self) -> Loaded:
         stamp = self._read_stamp()
-        if stamp != self._stamp and self._loading.acquire(blocking=False):
+        if self._path and stamp != self._stamp and self._loading.acquire(blocking=False):
             try:
                 self._stamp = stamp
-                self._value = self._load(self._path)
+                self._value = self._load()
                 log.info("Loaded %s again.", self._path.name)
             except (PestlineError, OSError) as error:
                 log.warning("Going on with the last %s: %s", self._path.name, error)
@@ -58,19 +58,32 @@ class Watched(Generic[Loaded]):
 
     def _read_stamp(self) -> tuple[int, int, int] | None:
         with suppress(OSError):
-            stat = self._path.stat()
-            return stat.st_ino, stat.st_size, stat.st_ctime_ns
+            if stat := self._path and self._path.stat():
+                return stat.st_ino, stat.st_size, stat.st_ctime_ns
         return None
 
 
 class Adviser:
-    def __init__(self, workspace: Workspace) -> None:
-        self.model = Watched(workspace.current / FIELD_MODEL, lambda _: _model(workspace))
-        self.finder = Watched(
-            workspace.finder / FIELD_FINDER, lambda _: load_finder(current_finder(workspace))
+    def __init__(
+        self, workspace: Workspace | None, model: Path | None = None, finder: Path | None = None
+    ) -> None:
+        """A file that is named takes the place of the workspace's own."""
+        self.model: Watched[FieldModel | None] = Watched(
+            model, lambda: FieldModel(model) if model else None
         )
-        self._taxonomy = Watched(workspace.taxonomy, Taxonomy.load)
-        self._tags = Watched(workspace.root / ".git/refs/tags", lambda _: _tags_by_id(workspace))
+        self.finder = Watched(finder, lambda: load_finder(finder))
+        self._taxonomy = Watched(None, lambda: Taxonomy(()))
+        self._tags: Watched[dict[str | None, str]] = Watched(None, dict)
+        if workspace is None:
+            return
+        if not model:
+            self.model = Watched(workspace.current / FIELD_MODEL, lambda: _model(workspace))
+        if not finder:
+            self.finder = Watched(
+                workspace.finder / FIELD_FINDER, lambda: load_finder(current_finder(workspace))
+            )
+        self._taxonomy = Watched(workspace.taxonomy, lambda: Taxonomy.load(workspace.taxonomy))
+        self._tags = Watched(workspace.root / ".git/refs/tags", lambda: _tags_by_id(workspace))
 
     def detect(self, frame: bytes) -> Insects:
         found = insects_in(decode(frame).image, self.finder.get(), self.model.get())

@@ -1,14 +1,19 @@
+import io
 import json
+import socket
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import onnx
 import pytest
 from fastapi.testclient import TestClient
+from PIL import Image
 
 from pestline.night.local_airflow import is_listening
 from pestline.service import app as service
+from pestline.service import uploads
 from pipeline.errors import PestlineError
 from testbed.machine import free_port, wait_for
 from testbed.site import BEETLE, HOPPER, MOTH, insect
@@ -20,8 +25,13 @@ from training.registry.record import ModelRecord
 PHOTO = insect(0)
 
 
+def png(width, height):
+    Image.new("1", (width, height)).save(file := io.BytesIO(), "PNG")
+    return file.getvalue()
+
+
 def client_of(site, token=None):
-    return TestClient(service.create_app(Adviser(site.workspace), token))
+    return TestClient(service.create_app(Adviser(site.workspace), token), "http://localhost")
 
 
 def replace_model(site, id_):
@@ -50,6 +60,7 @@ def test_a_photo_gets_its_classes_the_models_version_and_the_taxonomys_advice(tr
     [
         ({"content": b""}, 422, "empty"),
         ({"content": PHOTO[:2000]}, 422, "cut short"),
+        ({"content": png(100_000, 1)}, 422, "65,535 pixels a side"),
         ({"json": {"photo": "a.jpg"}}, 415, "not a photo"),
         ({"content": bytes(200_000)}, 413, "limit"),
         ({"content": [bytes(60_000)] * 2}, 413, "limit"),
@@ -65,7 +76,7 @@ def test_a_photo_gets_its_classes_the_models_version_and_the_taxonomys_advice(tr
     ],
 )
 def test_a_bad_upload_is_refused_with_its_cause(first_night, monkeypatch, request_, status, cause):
-    monkeypatch.setattr(service, "MAX_UPLOAD_BYTES", 100_000)
+    monkeypatch.setattr(uploads, "MAX_UPLOAD_BYTES", 100_000)
     response = client_of(first_night).post("/predict", **request_)
 
     assert response.status_code == status
@@ -78,7 +89,7 @@ def test_any_address_but_loopback_needs_a_token(first_night, monkeypatch, host):
     monkeypatch.setenv("PESTLINE_TOKEN", " ")
 
     with pytest.raises(PestlineError, match="needs a token"):
-        service.run_service(first_night.workspace, host, 8000)
+        service.run_service(Adviser(None), host, 8000)
 
 
 def test_a_token_guards_predictions_but_not_health(first_night):
@@ -90,6 +101,80 @@ def test_a_token_guards_predictions_but_not_health(first_night):
     assert (status(), status(authorization="Bearer wrong")) == (401, 401)
     assert status(authorization="Bearer secret") == 200
     assert client.get("/health").json()["status"] == "ok"
+
+
+def test_without_a_token_it_answers_only_to_its_own_name(first_night):
+    hosts = "localhost:8000", "127.0.0.1", "[::1]:8000", "elsewhere.example"
+    for token, statuses in ((None, [200, 200, 200, 400]), ("secret", [200] * 4)):
+        client = client_of(first_night, token)
+        assert [
+            client.get("/health", headers={"Host": one}).status_code for one in hosts
+        ] == statuses
+
+
+def test_the_longest_strips_are_answered(first_night):
+    client = client_of(first_night)
+    for path in ("/predict", "/detect"):
+        for size in ((65_535, 1), (1, 65_535)):
+            assert client.post(path, content=png(*size)).status_code == 200
+
+
+def test_a_large_photo_is_decoded_alone(first_night, monkeypatch):
+    adviser, in_work, seen = Adviser(first_night.workspace), [], set()
+    answer, large = adviser.answer(PHOTO), png(8000, 8000)
+
+    def slowly(photo):
+        in_work.append(photo == large)
+        time.sleep(0.1)
+        seen.add(tuple(in_work))
+        in_work.remove(photo == large)
+        return answer
+
+    monkeypatch.setattr(adviser, "answer", slowly)
+    app = service.create_app(adviser, None)
+    with TestClient(app, "http://localhost") as client, ThreadPoolExecutor(8) as clients:
+        replies = clients.map(
+            lambda data: client.post("/predict", content=data), [large, PHOTO] * 4
+        )
+        assert {reply.status_code for reply in replies} == {200}
+    assert {one for one in seen if True in one} == {(True,)}
+
+
+def test_prometheus_gets_requests_and_answers(first_night):
+    client = client_of(first_night)
+    label = client.post("/predict", content=PHOTO).json()["label"]
+    client.post("/predict", content=b"")
+    lines = client.get("/metrics").text
+
+    assert 'pestline_requests_total{path="/predict",status="422"} 1.0' in lines
+    assert f'pestline_answers_total{{label="{label}"' in lines
+    assert client_of(first_night, "secret").get("/metrics").status_code == 401
+
+
+def test_an_exported_model_serves_anywhere_and_a_stalled_upload_holds_nothing_up(
+    first_night, tmp_path
+):
+    first_night.pestline("export", tmp_path, "--format", "onnx")
+    port = free_port()
+    script = (
+        "from pestline import cli; from pestline.service import uploads\n"
+        "uploads._SILENT_SECONDS = 1; cli.main()"
+    )
+    command = ["python", "-c", script, "serve", "--port", str(port), "--model", FIELD_MODEL]
+    start = b"POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n\r\nabc"
+    with subprocess.Popen(command, cwd=tmp_path) as server:
+        try:
+            wait_for(lambda: is_listening(port), "the service")
+            with socket.create_connection(("127.0.0.1", port), 60) as stalled:
+                stalled.sendall(start)
+                reply = httpx.post(
+                    f"http://127.0.0.1:{port}/predict", content=PHOTO, trust_env=False
+                )
+                assert reply.json()["release"] is None
+                server.terminate()
+                assert b" 408 " in stalled.recv(100)
+        finally:
+            server.terminate()
 
 
 def test_classes_that_were_merged_since_the_training_add_up(trained):

@@ -52,7 +52,7 @@ def test_the_command_and_the_service_give_the_upright_frames_boxes(trap_night, t
 def test_a_service_with_frames_and_no_model_detects(trap):
     trap.upload_frames([0], boxed=False)
     trap.pestline("run", "--until", "validate")
-    service = TestClient(create_app(Adviser(trap.workspace), None))
+    service = TestClient(create_app(Adviser(trap.workspace), None), "http://localhost")
     answer = service.post("/detect", files={"photo": FRAME}).json()
     assert (answer["finder"], answer["model"]) == ("contrast", None)
     assert found_share([insect["box"] for insect in answer["insects"]], BOXES, 0.25) == 1
