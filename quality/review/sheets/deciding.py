@@ -41,7 +41,7 @@ def carry_out(workspace: Workspace, order: Order) -> list[str]:
         if not order.is_dry:
             record(workspace, history.undoing(batch, order.who) if is_undo else batch)
     if not batch:
-        return ["That changes nothing.", *notes]
+        return notes if order.selection and not order.action else ["That changes nothing.", *notes]
     what = history.described(curated, batch)
     if order.is_dry:
         lines = [
