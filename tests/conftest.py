@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import uuid
@@ -17,6 +18,9 @@ from tests.browsing import PATIENCE_MS, QUIET
 from tests.cards import drawn, key, upload
 
 isolate_environment()
+# Tests already use every core, so idle BLAS threads and eager garbage collection only cost time.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+gc.set_threshold(100_000)
 
 settings.register_profile(
     "seeded",

@@ -31,7 +31,8 @@ class Intake:
     def __init__(self) -> None:
         self.in_flight = 0
         self._turns = anyio.Semaphore(_AT_ONCE)
-        self._line = anyio.Lock()
+        self._line = anyio.Lock()  # Or two large photos would each hold half of the turns.
+        self._headers = anyio.CapacityLimiter(1)  # Some formats' readers load the whole file.
 
     async def answer(self, request: Request, work: Callable[[bytes], Reply]) -> Reply:
         if self.in_flight >= _MOST_IN_FLIGHT:
@@ -39,10 +40,9 @@ class Intake:
         self.in_flight += 1
         try:
             async with _upload(request) as file, AsyncExitStack() as turns:
+                pixels = await anyio.to_thread.run_sync(stated_pixels, file, limiter=self._headers)
                 async with self._line:
-                    await turns.enter_async_context(self._turns)
-                    is_large = await anyio.to_thread.run_sync(stated_pixels, file) > _LARGE_PIXELS
-                    for _ in range(_AT_ONCE - 1 if is_large else 0):
+                    for _ in range(_AT_ONCE if pixels > _LARGE_PIXELS else 1):
                         await turns.enter_async_context(self._turns)
                 return await anyio.to_thread.run_sync(lambda: work(file.read()))
         finally:

@@ -37,7 +37,14 @@ class Curated:
         self.standing = [] if all_undone else standing(log)
         self.apart = set_apart(self.standing)
         # A night that has applied "not a copy" no longer says of what.
-        parted = {d.id: d.copy_of for d in log if d.copy_of and d.copy_of in inventory.photos.index}
+        parted = {
+            decision.id: decision.copy_of
+            for decision in log
+            if decision.action == Action.NOT_A_COPY
+            and decision.copy_of is not None
+            and decision.copy_of in inventory.photos.index
+            and inventory.photos.decided.get(decision.id)
+        }
         self._parted = parted.keys() | parted.values() | self.apart
         self.copy_of = parted | inventory.copy_of
         for photo in self.apart:
@@ -56,10 +63,8 @@ class Curated:
         """
         inventory, logged = self.inventory, pd.Index([d.id for d in self.log], dtype="str")
         sightings = inventory.sightings
-        shown = sightings.index[sightings.is_unsure | among(sightings.index, logged)]
-        photos = inventory.photos.copy()
-        if len(shown):
-            photos = pd.concat([photos, inventory.sightings_as_photos(shown)])
+        others = sightings.index[~sightings.is_unsure & among(sightings.index, logged)]
+        photos = pd.concat([inventory.with_unsure_sightings, inventory.sightings_as_photos(others)])
         touched = among(
             photos.index, pd.Index(self.with_copies([*logged, *self._parted]), dtype="str")
         )
@@ -176,21 +181,10 @@ class Curated:
         return {label for one in self.with_copies([kept]) for label in self._given_labels(one)}
 
     def _state(self, row: Any) -> tuple[str | None, str, str | None]:
-        photo, label, status = row.Index, row.label, row.status
-        kept = self.kept(photo)
-        first = self._first_status.get(kept)
-        if (row.reason or "").startswith(_REJECTED_BY):
-            status = first or Status.UNLABELLED
-        elif first == Status.REJECTED:
-            status = first
-        if kept in self._relabelled and status != Status.FRAME:
-            decided = self.decided_label(kept)
-            claimed = {decided} if decided else self._claimed(kept)
-            label = min(claimed) if len(claimed) == 1 else None
-            if status == Status.CONFLICT or label != row.label or len(claimed) > 1:
-                status = _unless_kept_out(status, Status.CONFLICT if claimed else Status.UNLABELLED)
-
-        if kept != photo:
+        """The rules of `assemble`, as far as a decision or its undoing can change their outcome."""
+        photo = row.Index
+        label, status = self._labelled(row, self._status_before_use(row))
+        if self.kept(photo) != photo:
             return label, Status.COPY.value, row.reason
         if who := self.settled.rejected_by.get(photo):
             return label, Status.REJECTED.value, _REJECTED_BY + who
@@ -200,13 +194,25 @@ class Curated:
                 status = Status.INCLUDED if label in self.inventory.released else Status.WAITING
             elif status != Status.CONFLICT:
                 status = Status.UNLABELLED
-        return (
-            label,
-            str(status),
-            row.reason if (label, status) == (row.label, row.status) else None,
-        )
+        is_as_before = (label, status) == (row.label, row.status)
+        return label, str(status), row.reason if is_as_before else None
 
+    def _status_before_use(self, row: Any) -> str:
+        """As if nobody had rejected or restored it."""
+        first = self._first_status.get(self.kept(row.Index))
+        if (row.reason or "").startswith(_REJECTED_BY):
+            return first or Status.UNLABELLED
+        return Status.REJECTED if first == Status.REJECTED else row.status
 
-def _unless_kept_out(status: str, other: str) -> str:
-    """No label changes these."""
-    return status if status in (Status.REJECTED, Status.RETIRED, SIGHTING) else other
+    def _labelled(self, row: Any, status: str) -> tuple[str | None, str]:
+        """Its label. Where that has changed, its status is worked out anew."""
+        kept = self.kept(row.Index)
+        if kept not in self._relabelled or status == Status.FRAME:
+            return row.label, status
+        decided = self.decided_label(kept)
+        claimed = {decided} if decided else self._claimed(kept)
+        label = min(claimed) if len(claimed) == 1 else None
+        has_changed = status == Status.CONFLICT or label != row.label or len(claimed) > 1
+        if has_changed and status not in (Status.REJECTED, Status.RETIRED, SIGHTING):
+            status = Status.CONFLICT if claimed else Status.UNLABELLED
+        return label, status

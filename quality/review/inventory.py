@@ -83,6 +83,11 @@ class Inventory:
         is_known = among(rows.photo, self.photos.index)
         return rows.assign(is_unsure=is_recent & ~rows.sure)[is_known]
 
+    @cached_property
+    def with_unsure_sightings(self) -> pd.DataFrame:
+        unsure = self.sightings.index[self.sightings.is_unsure]
+        return pd.concat([self.photos, self.sightings_as_photos(unsure)])
+
     def sightings_as_photos(self, ids: pd.Index) -> pd.DataFrame:
         if ids.empty:
             return self.photos[:0]

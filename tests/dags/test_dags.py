@@ -93,6 +93,7 @@ def test_upload_night_asset_retraining_approval_and_promotion(bucket, tmp_path, 
     # Only Airflow's connection knows where the bucket is.
     connection = {"conn_type": "aws", "extra": {"endpoint_url": bucket.proxy.url}}
     monkeypatch.setenv("AIRFLOW_CONN_PHOTOS", json.dumps(connection))
+    monkeypatch.setenv("AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL", "3600")  # Saves CPU.
     monkeypatch.setenv("PESTLINE_AWS_CONN_ID", "photos")
     monkeypatch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:9")
 

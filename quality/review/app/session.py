@@ -3,9 +3,11 @@
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Self
+
+from pymongo.errors import PyMongoError
 
 from pipeline.dataset.decisions import Decision, log_lock, read_decisions, record
 from pipeline.errors import PestlineError
@@ -75,7 +77,8 @@ class Session(AbstractContextManager["Session"]):
     def record(self, decisions: Sequence[Decision]) -> None:
         """Within a turn."""
         record(self.workspace, decisions)
-        self._follow_log()
+        with suppress(PyMongoError):  # They are saved all the same, and the next look shows them.
+            self._follow_log()
 
     def _load(self) -> None:
         """What the last night left. The slow part comes first, while curators can still decide."""

@@ -54,9 +54,10 @@ def about(session: Session, sample: str) -> Json:
     """Of one photo, what its tile has no room for."""
     desk, (photo,) = session.desk, session.photos([sample])
     curated, row, predicted = desk.curated, desk.photos.loc[photo], desk.predicted(photo)
+    twins = int((curated.inventory.files.id == photo).sum()) - 1
     return {
         "sample": sample,
-        "name": curated.name(photo),
+        "name": curated.name(photo) + (twins > 0) * f", and {count_of(twins, 'identical file')}",
         "label": curated.label(photo),
         "status": row.status,
         "prediction": predicted,

@@ -23,7 +23,7 @@ def test_experiments_change_nothing_in_use_and_the_next_night_goes_on(trained):
     assert "test_vit" in shown
     assert "experiment" in trained.pestline("status").stdout
 
-    trained.pestline("run")
+    trained.pestline("run", "--until", "promote")
     assert "data-v2" in trained.tags()
     assert json.loads(workspace.promotion.read_bytes())["comparison"]
 

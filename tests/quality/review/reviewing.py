@@ -87,18 +87,26 @@ def told(page, text):
     expect(page.locator(".review-notice")).to_contain_text(text)
 
 
-def show(page, name, count):
-    """Opens a view, and waits for its tiles."""
-    with page.expect_response("**/review/view"):
-        click(page, name)
+@contextmanager
+def _opening(page, count):
+    """Waits for a view's own tiles. The last view may have had as many."""
+    with page.expect_response("**/review/view") as response:
+        yield
+    (stage,) = response.value.json()["stages"]
+    for first in dict(stage["kwargs"])["sample_ids"][:1]:
+        expect(page.get_by_text(first[:20])).to_be_visible()
     expect(tiles(page)).to_have_count(count)
+
+
+def show(page, name, count):
+    with _opening(page, count):
+        click(page, name)
 
 
 def search(page, part, count=1):
     page.get_by_label("Search", exact=True).fill(part)
-    page.keyboard.press("Enter")
-    expect(page.get_by_text(f"Names with “{part}”: {count}")).to_be_visible()
-    expect(tiles(page)).to_have_count(count)
+    with _opening(page, count):
+        page.keyboard.press("Enter")
 
 
 def relabel(page, label):

@@ -56,6 +56,7 @@ def test_two_curators_work_through_a_night_with_retraining_and_a_restart(trained
         # A tick from before the night stays on its photo, and each photo is still there once.
         search(other, f"{WEEVIL}/1.jpg")
         select(other, 0)
+        expect(button(other, "Reject")).to_be_enabled()
         trained.upload_insects(BEETLE, [300])
         trained.pestline("run")
         wait_for(lambda: collection.find_one({"key": f"{BEETLE}/300.jpg"}), "the night's photos")

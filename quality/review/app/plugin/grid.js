@@ -1,5 +1,6 @@
 // The only code that touches FiftyOne's own state: its grid, its ticks and its enlarged photo.
 
+import { withdrawQuestion } from "./notice.js";
 import { grid, look, markTold, state, update } from "./page.js";
 
 const fos = __fos__;
@@ -46,6 +47,9 @@ export function useGrid() {
   // A tick that is filtered out of sight must not count.
   const shown = JSON.stringify({ stages, filters, extended_stages });
   React.useEffect(grid.untick, [shown]);
+
+  // Its answers would act on the photos from before.
+  React.useEffect(withdrawQuestion, [[...ticked.keys()].join(), enlarged]);
 
   return { ticked: [...ticked.keys()], enlarged, shown };
 }

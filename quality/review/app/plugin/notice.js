@@ -20,3 +20,7 @@ export function notify(kind, text, choices = {}) {
 export function dismiss() {
   notice.replaceChildren();
 }
+
+export function withdrawQuestion() {
+  if (notice.querySelectorAll("button").length > 2) dismiss();
+}

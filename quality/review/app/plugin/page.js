@@ -111,9 +111,8 @@ export async function open(wanted) {
   return true;
 }
 
-// Resolves to what was saved, if anything was.
 export async function decide(action, samples = [], more = {}) {
-  if (state.isBusy) return null;
+  if (state.isBusy) return;
   update({ isBusy: true });
   const seen = Object.fromEntries(samples.map((sample) => [sample, toldAt.get(sample) ?? state.view.now]));
   const queue = state.view.wanted.kind === "queue" ? state.view.title : null;
@@ -130,7 +129,6 @@ export async function decide(action, samples = [], more = {}) {
     await look();
   }
   update({ isBusy: false });
-  return reply?.kind === "refused" ? null : reply;
 }
 
 export async function start() {
