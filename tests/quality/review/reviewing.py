@@ -1,5 +1,6 @@
 """An open `pestline review`, and what a curator does in it."""
 
+import json
 import re
 import subprocess
 import urllib.error
@@ -90,11 +91,18 @@ def told(page, text):
 @contextmanager
 def _opening(page, count):
     """Waits for a view's own tiles. The last view may have had as many."""
+    asked = []
+    page.on("requestfinished", lambda request: asked.append(request.post_data or ""))
     with page.expect_response("**/review/view") as response:
         yield
     (stage,) = response.value.json()["stages"]
-    for first in dict(stage["kwargs"])["sample_ids"][:1]:
-        expect(page.get_by_text(first[:20])).to_be_visible()
+    listed = json.dumps(dict(stage["kwargs"])["sample_ids"], separators=(",", ":"))
+
+    def has_arrived():
+        page.wait_for_timeout(50)  # Events are delivered only within Playwright's calls.
+        return not count or any("paginateSamples" in one and listed in one for one in asked)
+
+    wait_for(has_arrived, "the view's first page")
     expect(tiles(page)).to_have_count(count)
 
 
