@@ -107,6 +107,7 @@ def _opening(page, count):
 
 
 def show(page, name, count):
+    button(page, name).wait_for()  # A page that is still loading opens a view of its own first.
     with _opening(page, count):
         click(page, name)
 
