@@ -135,23 +135,21 @@ class Curated:
         return label and self._names[label]
 
     def label(self, photo: str) -> str | None:
-        label = self._column("label").get(photo)
+        label = self._columns["label"].get(photo)
         return label if isinstance(label, str) else None
 
     def status(self, photo: str) -> str:
-        return str(self._column("status").get(photo, SIGHTING))
+        return str(self._columns["status"].get(photo, SIGHTING))
 
     def name(self, photo: str) -> str:
         """For a message."""
         if photo not in self.photos.index:
             return "a sighting"
-        return f"'{self._column('key')[photo]}' in {self._column('source')[photo]}"
-
-    def _column(self, name: str) -> pd.Series:
-        return self._columns[name]
+        return f"'{self._columns['key'][photo]}' in {self._columns['source'][photo]}"
 
     @cached_property
     def _columns(self) -> dict[Any, pd.Series]:
+        """For looking up one photo at a time, where pandas would make each column anew."""
         return dict(self.photos.items())
 
     @cached_property

@@ -29,8 +29,7 @@ class Opinions:
         # Ranked as if nothing were decided, so that an undoing puts a photo back in its place.
         self._undecided = Curated(curated.inventory, curated.log, all_undone=True)
         self._predictions = predictions
-        self.classes = [curated.class_name(name) for name in predictions.classes]
-        self._names = dict(zip(predictions.classes, self.classes, strict=True))
+        self._names = {name: curated.class_name(name) for name in predictions.classes}
         self._rows = pd.Index(predictions.rows.id)
 
     @cached_property

@@ -40,7 +40,7 @@ class Reply(BaseModel):
 
 
 def batch_name(batch: Batch) -> str:
-    return f"{batch[0].when.isoformat()} {len(batch)}" if batch else ""
+    return f"{batch[0].when.isoformat()} {len(batch)}"
 
 
 def click(session: Session, wish: Click) -> Reply:
