@@ -10,7 +10,7 @@ from pipeline.formats.prose import and_more, shown
 from pipeline.releases.history import Release, latest
 from pipeline.sightings.state import SurveyState
 from pipeline.workspace.dvc_state import has_remote
-from pipeline.workspace.lock import is_in_use
+from pipeline.workspace.lock import is_in_use, unfinished
 from pipeline.workspace.paths import Workspace
 from pipeline.workspace.runs import Run
 from pipeline.workspace.stage_versions import check_format
@@ -47,7 +47,13 @@ def read_status(workspace: Workspace) -> dict[str, Any]:
         "alerts": [one.model_dump(mode="json") | {"text": one.sentence} for one in alerts],
         "last_run": last and _with_state(workspace, last),
         "is_better": answers,
-        "warnings": [*run.silence, *survey.warnings, *warnings],
+        "warnings": [
+            *filter(None, [unfinished(workspace)]),
+            *run.upkeep,
+            *run.silence,
+            *survey.warnings,
+            *warnings,
+        ],
         "files": files,
         "classes": classes,
         "queues": sizes.queues,

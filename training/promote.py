@@ -13,7 +13,8 @@ from pipeline.dataset.taxonomy import Taxonomy
 from pipeline.errors import PestlineError
 from pipeline.formats.json_file import NOTHING
 from pipeline.progress import log
-from pipeline.releases.history import data_release_of, releases
+from pipeline.releases.changes import data_release_of
+from pipeline.releases.history import releases
 from pipeline.releases.lines import MODEL
 from pipeline.workspace.outputs import OutputWriter
 from pipeline.workspace.paths import Workspace
@@ -84,7 +85,7 @@ def _contest(
             return promotion
 
     record.manifest = manifest_hash(workspace.manifest)
-    release = data_release_of(workspace, record.manifest)
+    release = data_release_of(workspace, workspace.manifest)
     record.data_release = release.tag if release else None
     record.metrics = json.loads(workspace.metrics.read_bytes())
     for name in (HEAD, backbone_file(record.backbone)):

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from pestline.commands import curate, model, photos, releases, running, survey
+from pestline.commands import curate, model, photos, releases, running, survey, upkeep
 
 app = typer.Typer(
     help="Turns a bucket of insect photos into a clean, versioned data set and a retrained "
@@ -16,7 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (running, survey, releases, photos, curate, model):
+for commands in (running, survey, releases, photos, curate, model, upkeep):
     app.add_typer(commands.app)
 
 

@@ -25,7 +25,8 @@ def log() -> None:
     found = all_releases(Workspace.find())
     for release in sorted(found, key=lambda release: release.made)[::-1]:
         made = f"{release.made.astimezone():%Y-%m-%d %H:%M}"
-        typer.echo(f"{release.tag:10} {made}  {release.summary}")
+        gone = f" ({release.gone})" if release.gone else ""
+        typer.echo(f"{release.tag:10} {made}  {release.summary}{gone}")
     if not found:
         typer.echo("No releases yet: `pestline run` makes the first.")
 
@@ -36,7 +37,7 @@ def diff(
     second: Annotated[str, typer.Argument(metavar="V2")],
 ) -> None:
     """Show the photos added, removed and relabelled between two releases, and the scores."""
-    from pipeline.releases.changes import class_changes, data_of, model_of
+    from pipeline.releases.changes import class_changes, data_of, frame_changes, model_of
     from pipeline.workspace.paths import Workspace
 
     workspace = Workspace.find()
@@ -46,6 +47,8 @@ def diff(
     typer.echo(
         f"{old_name} to {new_name}: {added:,} added, {removed:,} removed, {relabelled:,} relabelled"
     )
+    if any(frames := frame_changes(old, new)):
+        typer.echo("Boxed frames: {:,} added, {:,} removed, {:,} with other boxes".format(*frames))
     if len(changes):
         typer.echo(f"\n{changes.rename_axis(None).to_string()}")
     before, after = model_of(workspace, first), model_of(workspace, second)

@@ -161,6 +161,7 @@ def _finish(workspace: Workspace, runner: Runner) -> None:
     """Refresh the queues and write the report. Neither may hide how the night itself ended."""
     closing = {
         "refresh the review queues": lambda: runner.call(_refresh, workspace),
+        "keep the run's work": lambda: _keep(workspace),
         "record the run's end": lambda: _close(workspace),
         # DVC's settings are read here, where it is loaded already.
         "write the report": lambda: runner.call(_report, workspace, has_remote(workspace)),
@@ -168,6 +169,16 @@ def _finish(workspace: Workspace, runner: Runner) -> None:
     for doing, work in closing.items():
         _trying(doing, work)
     end_reservation(workspace)
+
+
+def _keep(workspace: Workspace) -> None:
+    """Not after a run that was refused, or that has just failed to release."""
+    run = Run.load(workspace) or Run()
+    if not any(run.steps[name].error for name in ("collect", *_RELEASES) if name in run.steps):
+        run.upkeep = release.keep(workspace)
+        run.save(workspace)
+        for warning in run.upkeep:
+            log.warning("Warning: %s", warning)
 
 
 def _close(workspace: Workspace) -> None:

@@ -1,12 +1,27 @@
 """The data set of any release, and what changed between two."""
 
+from pathlib import Path
+
 import pandas as pd
 
-from pipeline.dataset.manifest import included, manifest_hash, read_manifest
+from pipeline.dataset.frames import boxed_frames
+from pipeline.dataset.manifest import (
+    HELD_OUT,
+    Status,
+    has_flag,
+    included,
+    manifest_hash,
+    read_manifest,
+)
 from pipeline.errors import PestlineError
-from pipeline.releases import dvc
 from pipeline.releases.history import Release, all_releases, find_release, latest, releases
+from pipeline.releases.objects import Objects
 from pipeline.workspace.paths import Workspace
+
+_RELEASED = [
+    *("id", "checksum", "status", "label", "split", "boxes"),
+    *("official_split", "given_label", "is_held_out", "licence"),
+]
 
 
 def data_of(workspace: Workspace, version: str | None) -> tuple[str, pd.DataFrame]:
@@ -22,9 +37,43 @@ def data_of(workspace: Workspace, version: str | None) -> tuple[str, pd.DataFram
         return "untagged", read_manifest(passed)
     if passed.exists() and manifest_hash(passed) == release.hash:
         return release.tag, read_manifest(passed)
-    with workspace.scratch() as scratch:
-        dvc.fetch(workspace, release.tag, workspace.manifest, scratch / "manifest.parquet")
-        return release.tag, read_manifest(scratch / "manifest.parquet")
+    if (data := Objects(workspace).read(release.hash)) is None:
+        release.check_is_kept()
+        raise PestlineError(
+            f"The manifest of {release.tag} is neither in DVC's cache nor in its remote: "
+            "if a clone or a backup has it, run `dvc push --all-tags` there."
+        )
+    return release.tag, read_manifest(data)
+
+
+def data_release_of(
+    workspace: Workspace, manifest: Path, newest_only: bool = False
+) -> Release | None:
+    """One that has this manifest; or the newest, if the two differ only in files that it omits."""
+    made, hash_ = releases(workspace, "data")[-1 if newest_only else 0 :], manifest_hash(manifest)
+    if exact := [release for release in made if release.hash == hash_]:
+        return exact[-1]
+    data = Objects(workspace).read(made[-1].hash) if made else None
+    is_same = data and _released(read_manifest(data)).equals(_released(read_manifest(manifest)))
+    return made[-1] if is_same else None
+
+
+def _released(manifest: pd.DataFrame) -> pd.DataFrame:
+    """What a model or a finder learns from, or an export holds."""
+    is_published = manifest.official_split.notna() & manifest.given_label.notna()
+    rows = manifest[(manifest.status == Status.INCLUDED) | manifest.boxes.notna() | is_published]
+    rows = rows.assign(
+        given_label=rows.given_label.where(is_published),
+        is_held_out=has_flag(rows, HELD_OUT),
+    )
+    return rows[_RELEASED].sort_values(_RELEASED, ignore_index=True)
+
+
+def frame_changes(before: pd.DataFrame, after: pd.DataFrame) -> tuple[int, int, int]:
+    """The boxed frames that were added, were removed, and have other boxes."""
+    old, new = (boxed_frames(manifest).boxes for manifest in (before, after))
+    both = old.index.intersection(new.index)
+    return len(new) - len(both), len(old) - len(both), int((old[both] != new[both]).sum())
 
 
 def model_of(workspace: Workspace, version: str) -> Release | None:

@@ -1,13 +1,16 @@
 """A new workspace, from the files that the package ships."""
 
 import io
+from contextlib import suppress
 from pathlib import Path
 
 from ruamel.yaml import YAML
 
 from pipeline.dataset.predictions import Predictions
-from pipeline.errors import PestlineError
+from pipeline.errors import PassingError, PestlineError
 from pipeline.releases import dvc, git
+from pipeline.releases.backup import check_unused
+from pipeline.releases.depot import Depot
 from pipeline.releases.lines import MODEL
 from pipeline.releases.upgrade import record_empty_outputs
 from pipeline.sources.params import Source
@@ -25,7 +28,9 @@ def create_workspace(root: Path, sources: dict[str, Source], remote: str | None)
         raise PestlineError(
             f"{root} already holds a workspace or its files: choose another folder."
         )
-    remote = remote and _absolute(remote)
+    if remote := remote and absolute(remote):
+        with suppress(PassingError):  # Each release asks again.
+            check_unused(Depot.at(remote))
     sources = {name: _placed(source, workspace, remote) for name, source in sources.items()}
     files[workspace.params] = _with_sources(files[workspace.params], sources)
     for path, name in ((workspace.git_ignore, "gitignore"), (workspace.dvc_ignore, "dvcignore")):
@@ -57,13 +62,13 @@ def _record_no_model(workspace: Workspace) -> None:
         folder.rmdir()
 
 
-def _absolute(uri: str) -> str:
+def absolute(uri: str) -> str:
     return uri if "://" in uri else str(Path(uri).expanduser().resolve())
 
 
 def _placed(source: Source, workspace: Workspace, remote: str | None) -> Source:
     """A folder inside the workspace gets a relative path, so that the two can move together."""
-    uri = _absolute(source.uri)
+    uri = absolute(source.uri)
     for name, other in (("workspace", str(workspace.root)), ("remote", remote)):
         if other and f"{other}/".startswith(uri.rstrip("/") + "/"):
             raise PestlineError(

@@ -62,7 +62,7 @@ def push(workspace: Workspace, stages: list[str]) -> None:
             absent = repo.status(stages, cloud=True)
         except Exception as error:  # noqa: BLE001 - each kind of remote has errors of its own
             raise PassingError(
-                f"`dvc push` failed ({_cause(error)}), so nothing was released: "
+                f"`dvc push` failed ({cause(error)}), so nothing was released: "
                 "make the DVC remote reachable, and the next run finishes the release."
             ) from None
     if absent:
@@ -70,6 +70,16 @@ def push(workspace: Workspace, stages: list[str]) -> None:
             f"The DVC remote lacks {min(absent)}, so nothing was released: "
             "run `dvc commit`, then run again."
         )
+
+
+def pull(workspace: Workspace) -> None:
+    with _repo(workspace) as repo:
+        try:
+            repo.pull(force=True)
+        except Exception as error:  # noqa: BLE001 - as in `push`
+            raise PassingError(
+                f"`dvc pull` failed ({cause(error)}): make the DVC remote reachable, and run again."
+            ) from None
 
 
 def fetch(workspace: Workspace, revision: str, path: Path, into: Path) -> None:
@@ -83,7 +93,7 @@ def fetch(workspace: Workspace, revision: str, path: Path, into: Path) -> None:
         except Exception as error:  # noqa: BLE001 - as in `push`
             raise PestlineError(
                 f"{workspace.relative(path)} of {revision} is neither in DVC's cache nor to be had "
-                f"from its remote ({_cause(error)}): check the remote with `dvc fetch --all-tags`."
+                f"from its remote ({cause(error)}): check the remote with `dvc fetch --all-tags`."
             ) from None
 
 
@@ -100,11 +110,11 @@ def _repo(workspace: Workspace) -> Iterator[Any]:
         with chdir(workspace.root), Repo() as repo:
             yield repo
     except LockError as error:
-        raise PassingError(f"Another `dvc` is using this workspace: {_cause(error)}") from None
+        raise PassingError(f"Another `dvc` is using this workspace: {cause(error)}") from None
     except DvcException as error:
-        raise PestlineError(f"DVC stopped: {_cause(error)}") from None
+        raise PestlineError(f"DVC stopped: {cause(error)}") from None
 
 
-def _cause(error: BaseException) -> str:
-    cause = f"{error}: {error.__cause__}" if error.__cause__ else str(error)
-    return " ".join(cause.split()) or type(error).__name__
+def cause(error: BaseException) -> str:
+    text = f"{error}: {error.__cause__}" if error.__cause__ else str(error)
+    return " ".join(text.split()) or type(error).__name__

@@ -1,4 +1,4 @@
-"""The two things that no command of DVC's does. They are why `pyproject.toml` caps its version."""
+"""What no command of DVC's does. This is why `pyproject.toml` caps its version."""
 
 from typing import Any
 
@@ -17,3 +17,11 @@ def record_outputs(repo: Any, stages: list[str]) -> None:
 def forget_what_to_push(repo: Any) -> None:
     """DVC saves that list as it makes it, and would trust one that a kill has cut short."""
     repo.drop_data_index()
+
+
+def file_system(settings: Any, **which: str) -> tuple[Any, str]:
+    """That of the remote with this `name` or `url`, and the remote's path in it."""
+    from dvc.fs import get_cloud_fs
+
+    kind, options, path = get_cloud_fs(settings, **which)
+    return kind(**options), path

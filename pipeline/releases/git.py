@@ -2,13 +2,15 @@
 
 import os
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 
 from pipeline.errors import PestlineError
 from pipeline.workspace.paths import Workspace
 
 _IDENTITY = {"user.name": "pestline", "user.email": "pestline@localhost"}
+_COMMIT = "commit", "--quiet", "--no-gpg-sign", "--only"
 _FORMATS = r"^extensions\.(objectformat|refstorage)$"
 _UNFINISHED = {
     "MERGE_HEAD": "merge",
@@ -19,8 +21,8 @@ _UNFINISHED = {
 }
 
 
-def git(workspace: Workspace, *arguments: str) -> str:
-    result = _run(workspace, *arguments)
+def git(workspace: Workspace, *arguments: str, given: str = "") -> str:
+    result = _run(workspace, *arguments, given=given)
     if result.returncode:
         said = " ".join((result.stderr or result.stdout).split())
         raise PestlineError(f"git failed in {workspace.root}: {said}")
@@ -41,6 +43,13 @@ def start(workspace: Workspace) -> None:
             f"The git repository in {workspace.root} uses SHA-256 or reftable, which DVC cannot "
             "read: choose another folder."
         )
+
+
+def clone(workspace: Workspace, bundle: Path) -> None:
+    """All its branches and tags, with no file checked out."""
+    git(workspace, "clone", "--quiet", "--bare", "--origin=origin", str(bundle), ".git")
+    git(workspace, "--git-dir=.git", "config", "core.bare", "false")
+    git(workspace, "remote", "remove", "origin")
 
 
 def check_can_commit(workspace: Workspace) -> None:
@@ -68,17 +77,24 @@ def commit(workspace: Workspace, message: str) -> None:
         files = _own_files(workspace)
         with _writing(workspace) as identity:
             git(workspace, "add", "--force", "--", *files)
-            git(
-                workspace,
-                *identity,
-                "commit",
-                "--quiet",
-                "--no-gpg-sign",
-                "--message",
-                message,
-                "--",
-                *files,
-            )
+            git(workspace, *identity, *_COMMIT, "--message", message, "--", *files)
+
+
+def mark(workspace: Workspace, message: str) -> None:
+    """A commit that changes no file."""
+    with _writing(workspace) as identity:
+        git(workspace, *identity, *_COMMIT, "--allow-empty", "--message", message)
+
+
+def discard_changes(workspace: Workspace) -> None:
+    with _writing(workspace):
+        git(workspace, "reset", "--quiet", "--hard")
+
+
+def update_refs(workspace: Workspace, refs: Mapping[str, str]) -> None:
+    with _writing(workspace):
+        lines = "".join(f"update {ref} {id_}\n" for ref, id_ in refs.items())
+        git(workspace, "update-ref", "--stdin", given=lines)
 
 
 def tag(workspace: Workspace, name: str, message: str) -> None:
@@ -122,11 +138,14 @@ def _writing(workspace: Workspace) -> Iterator[list[str]]:
         marker.unlink()
 
 
-def _run(workspace: Workspace, *arguments: str) -> subprocess.CompletedProcess[str]:
+def _run(
+    workspace: Workspace, *arguments: str, given: str = ""
+) -> subprocess.CompletedProcess[str]:
     try:
         return subprocess.run(
             ["git", "-C", workspace.root, *arguments],
             env=os.environ | {"GIT_DEFAULT_REF_FORMAT": "files"},
+            input=given,
             capture_output=True,
             text=True,
             check=False,

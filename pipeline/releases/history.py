@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime
+from enum import StrEnum
 from typing import Literal, get_args
 
 from pydantic import BaseModel, ValidationError
@@ -12,6 +13,11 @@ from pipeline.releases.git import git
 from pipeline.workspace.paths import Workspace
 
 ReleaseKind = Literal["data", "model", "finder"]
+
+
+class Gone(StrEnum):
+    PRUNED = "pruned"
+    LOST = "lost"
 
 
 class Release(BaseModel):
@@ -26,6 +32,22 @@ class Release(BaseModel):
     data: str | None = None  # and the newest data release when it was made,
     learnt_from: str | None = None  # which after a rollback or a kill is not the one it learnt.
     metrics: dict[str, float] = {}
+    gone: Gone | None = None  # It can no longer be restored.
+
+    @property
+    def ref(self) -> str:
+        return f"refs/tags/{self.tag}"
+
+    @property
+    def message(self) -> str:
+        return f"{self.summary}\n\n{self.model_dump_json(exclude_none=True)}"
+
+    def check_is_kept(self) -> None:
+        if self.gone:
+            raise PestlineError(
+                f"{self.tag} has been {self.gone}: choose one of those that `pestline log` "
+                "does not mark so."
+            )
 
     @property
     def number(self) -> int:
@@ -79,8 +101,3 @@ def find_release(workspace: Workspace, name: str, kind: ReleaseKind = "data") ->
         if release.tag == tag:
             return release
     raise PestlineError(f"There is no release {tag}: `pestline log` lists them.")
-
-
-def data_release_of(workspace: Workspace, manifest_hash: str) -> Release | None:
-    matching = (r for r in reversed(releases(workspace, "data")) if r.hash == manifest_hash)
-    return next(matching, None)

@@ -1,9 +1,10 @@
-"""Releasing: push, then commit, then tag, so that every tag can be restored.
+"""Releasing: push, then commit, then tag, so that every tag can be restored; then back up.
 
 Each step can be repeated, so a run finishes the release that an earlier one left unfinished.
 """
 
 import io
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -11,11 +12,14 @@ from ruamel.yaml import YAML
 
 from pipeline.dataset.gate_result import GateResult
 from pipeline.dataset.model_summary import RECORD, ModelSummary
-from pipeline.errors import PestlineError
+from pipeline.errors import PassingError, PestlineError
 from pipeline.progress import log
 from pipeline.releases import dvc, git
+from pipeline.releases.backup import back_up, check_may_release
+from pipeline.releases.changes import data_release_of
 from pipeline.releases.history import Release, ReleaseKind, latest
 from pipeline.releases.lines import Line
+from pipeline.releases.losses import loss_warning, lost_releases
 from pipeline.workspace.dvc_state import check_remote, has_remote, locked_hash
 from pipeline.workspace.outputs import verify_output
 from pipeline.workspace.paths import Workspace
@@ -31,7 +35,9 @@ def release_data(workspace: Workspace) -> Release | None:
     manifest = validated(workspace)
     photos, frames = included(manifest), int((manifest.status == Status.FRAME).sum())
     facts = {"photos": len(photos), "classes": photos.label.nunique(), "frames": frames or None}
-    return _release(workspace, "data", manifest_hash(workspace.manifest), DATA_STAGES, facts)
+    same = data_release_of(workspace, workspace.manifest, newest_only=True)
+    hash_ = same.hash if same else manifest_hash(workspace.manifest)
+    return _release(workspace, "data", hash_, DATA_STAGES, facts)
 
 
 def release_trained(workspace: Workspace, line: Line) -> Release | None:
@@ -61,6 +67,24 @@ def record_survey(workspace: Workspace) -> None:
         git.commit(workspace, "Record a survey")
 
 
+def keep(workspace: Workspace) -> list[str]:
+    """At a run's end, has the remote hold all that there is, released or not. Returns warnings.
+
+    The gate may fail for a week, in which photos arrive and curators go on working.
+    """
+    if workspace.is_source_checkout or not (workspace.root / ".git").exists():
+        return []
+    try:
+        if git.has_changes(workspace):
+            _push(workspace, ["ingest"] if locked_hash(workspace, workspace.store) else [])
+            git.commit(workspace, "Record a run that released nothing more")
+        lost = lost_releases(workspace)
+        back_up(workspace)
+    except PestlineError as error:
+        return [f"The latest work is on this disk only. {error}"]
+    return [loss_warning(lost)] if lost else []
+
+
 def check_up_to_date(workspace: Workspace) -> None:
     """Building on an earlier release would assign new splits to photos that later ones hold."""
     newest = latest(workspace, "data")
@@ -71,7 +95,18 @@ def check_up_to_date(workspace: Workspace) -> None:
         )
     if (workspace.root / ".git").exists() and not workspace.is_source_checkout:
         git.check_can_commit(workspace)
-    check_remote(workspace)
+        check_remote(workspace)
+        with suppress(PassingError):  # A night can do much without its remote.
+            check_may_release(workspace)
+
+
+def check_may_rewrite(workspace: Workspace) -> None:
+    """Before work that changes earlier releases."""
+    if workspace.is_source_checkout or not (workspace.root / ".git").exists():
+        raise PestlineError(
+            f"{workspace.root} has no releases of its own: work in a folder from `pestline init`."
+        )
+    check_up_to_date(workspace)
 
 
 def _is_in_history(workspace: Workspace, release: Release) -> bool:
@@ -88,10 +123,11 @@ def pin(workspace: Workspace, release: Release) -> bool:
     from pipeline.dataset.manifest import manifest_hash
 
     verify_output(workspace, workspace.gate)
-    if manifest_hash(workspace.passed_manifest) != release.hash:
+    same = data_release_of(workspace, workspace.passed_manifest)
+    if same is None or same.hash != release.hash:
         return False
-    gate = GateResult.load(workspace)
-    if manifest_hash(workspace.manifest) != release.hash or not (gate and gate.passed):
+    gate, passed = GateResult.load(workspace), manifest_hash(workspace.passed_manifest)
+    if manifest_hash(workspace.manifest) != passed or not (gate and gate.passed):
         # A later night failed. What it fetched stays in the store, which only ever grows.
         stages = ["assemble", "validate"]
         yaml, text = YAML(), io.BytesIO()
@@ -121,7 +157,8 @@ def _release(
     tag = f"{kind}-v{previous.number + 1 if previous else 1}"
     release = Release(tag=tag, made=datetime.now(UTC).replace(microsecond=0), hash=hash_, **facts)
     git.commit(workspace, f"Release {tag}: {release.summary}")
-    git.tag(workspace, tag, f"{release.summary}\n\n{release.model_dump_json(exclude_none=True)}")
+    git.tag(workspace, tag, release.message)
+    back_up(workspace)
     log.info("Released %s: %s", tag, release.summary)
     return release
 
@@ -129,4 +166,5 @@ def _release(
 def _push(workspace: Workspace, stages: list[str]) -> None:
     if has_remote(workspace):
         check_remote(workspace)
+        check_may_release(workspace)
         dvc.push(workspace, stages)

@@ -3,13 +3,14 @@
 Opening a DVC repository takes half a second, which each stage would otherwise pay.
 """
 
+import io
 import json
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ruamel.yaml import YAML, YAMLError
 
@@ -18,6 +19,14 @@ from pipeline.workspace.paths import Workspace
 
 Listing = dict[str, str]  # The MD5 of each file in a folder, by name.
 Hashes = Mapping[str, str]  # By path.
+
+
+class Output(NamedTuple):
+    """What `dvc.lock` says of one."""
+
+    md5: str
+    size: int | None = None
+    nfiles: int | None = None
 
 
 @lru_cache(maxsize=1)  # A stage asks several times, and YAML is slow to parse.
@@ -41,6 +50,28 @@ def _parsed(lock: bytes) -> tuple[Hashes, Mapping[str, Hashes]]:
 def locked_hashes(lock: bytes) -> Hashes:
     """Of each output that the contents of a `dvc.lock` record."""
     return _parsed(lock)[0]
+
+
+def outputs_in(workspace: Workspace, lock: bytes, outputs: Iterable[Path]) -> dict[str, str]:
+    """The `locked_hashes` of these alone."""
+    hashes = locked_hashes(lock)
+    return {path: hashes[path] for path in map(workspace.relative, outputs) if path in hashes}
+
+
+def with_outputs(lock: bytes, outputs: Mapping[str, Output]) -> bytes:
+    """Where one is another stage's input it stays as it was, so DVC finds that stage due."""
+    hashes = locked_hashes(lock)
+    if all(hashes[path] == new.md5 for path, new in outputs.items()):
+        return lock
+    yaml, text = YAML(typ="safe"), io.BytesIO()
+    yaml.default_flow_style = yaml.representer.sort_base_mapping_type_on_output = False
+    document = yaml.load(lock)
+    for stage in document["stages"].values():
+        for out in stage.get("outs", []):
+            if new := outputs.get(out["path"]):
+                out |= {name: fact for name, fact in new._asdict().items() if fact is not None}
+    yaml.dump(document, text)
+    return text.getvalue()
 
 
 def locked_hash(workspace: Workspace, output: Path) -> str | None:
@@ -72,8 +103,12 @@ def cached_listing(workspace: Workspace, folder_hash: str) -> Listing | None:
     for cache in _caches(workspace):
         path = cache / "files" / "md5" / folder_hash[:2] / folder_hash[2:]
         if path.exists():
-            return {entry["relpath"]: entry["md5"] for entry in json.loads(path.read_bytes())}
+            return listing_in(path.read_bytes())
     return None
+
+
+def listing_in(data: bytes) -> Listing:
+    return {entry["relpath"]: entry["md5"] for entry in json.loads(data)}
 
 
 def is_as_recorded(workspace: Workspace, folder: Path) -> bool:
@@ -87,15 +122,15 @@ def is_as_recorded(workspace: Workspace, folder: Path) -> bool:
 
 
 def has_remote(workspace: Workspace) -> bool:
-    return bool(_settings(workspace)["core"].get("remote"))
+    return bool(settings(workspace)["core"].get("remote"))
 
 
 def check_remote(workspace: Workspace) -> None:
     """A push to one that keeps files under their own names rewrites `dvc.lock` in another form."""
-    settings = _settings(workspace)
-    name = settings["core"].get("remote")
+    own = settings(workspace)
+    name = own["core"].get("remote")
     for option in ("version_aware", "worktree"):
-        if settings["remote"].get(name, {}).get(option):
+        if own["remote"].get(name, {}).get(option):
             raise PestlineError(
                 f"The DVC remote '{name}' is `{option}`, which pestline cannot release to: "
                 f"run `dvc remote modify --unset {name} {option}`."
@@ -104,11 +139,14 @@ def check_remote(workspace: Workspace) -> None:
 
 def _caches(workspace: Workspace) -> Iterator[Path]:
     yield workspace.dvc_cache
-    if moved := _settings(workspace)["cache"].get("dir"):
-        yield Path(moved)
+    yield cache_folder(workspace)
 
 
-def _settings(workspace: Workspace) -> Any:
+def cache_folder(workspace: Workspace) -> Path:
+    return Path(settings(workspace)["cache"].get("dir") or workspace.dvc_cache)
+
+
+def settings(workspace: Workspace) -> Any:
     """Those of the system, the user and the workspace, merged as DVC merges them."""
     from dvc.config import Config, ConfigError
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from pipeline.errors import PassingError
+from pipeline.errors import PassingError, PestlineError
 from pipeline.workspace.dvc_state import mend_lock
 from pipeline.workspace.paths import Workspace
 
@@ -21,10 +21,13 @@ _A_PROCESS = "another run"
 
 
 @contextmanager
-def hold(workspace: Workspace, owner: str | None = None, wait: float = 0) -> Iterator[None]:
+def hold(
+    workspace: Workspace, owner: str | None = None, wait: float = 0, finishing: Path | None = None
+) -> Iterator[None]:
     """With an `owner`, the workspace stays that owner's afterwards, until `end_reservation`.
 
     `wait` counts only time in which no process works, since a retraining may take hours.
+    `finishing` is the marker of the work that is to be finished, which keeps all others out.
     """
     lock, reservation = file_lock(workspace, "run"), _reservation(workspace)
     deadline = time.monotonic() + wait
@@ -35,6 +38,8 @@ def hold(workspace: Workspace, owner: str | None = None, wait: float = 0) -> Ite
             raise PassingError(f"The workspace is in use by {holder}: try again when it has ended.")
         time.sleep(1)
     try:
+        if fault := unfinished(workspace, besides=finishing):
+            raise PestlineError(fault)
         mend_lock(workspace)
         if owner:
             workspace.write(reservation, owner.encode())
@@ -46,6 +51,15 @@ def hold(workspace: Workspace, owner: str | None = None, wait: float = 0) -> Ite
         if reservation.exists():
             reservation.touch()
         lock.release()
+
+
+def unfinished(workspace: Workspace, besides: Path | None = None) -> str | None:
+    remedies = {
+        workspace.restoring: "This workspace is not restored yet: run `pestline restore` again.",
+    }
+    return next(
+        (text for mark, text in remedies.items() if mark != besides and mark.exists()), None
+    )
 
 
 def is_in_use(workspace: Workspace) -> bool:

@@ -80,6 +80,7 @@ class Workspace:
     cache = _Below(".pestline/cache")
     features = _Below(".pestline/cache/features-1")
     checked_backbones = _Below(".pestline/cache/checked-backbones")
+    needed_objects = _Below(".pestline/cache/needed-objects.json")
     checkpoints = _Below(".pestline/checkpoints")
     journals = _Below(".pestline/journals")
     locks = _Below(".pestline/locks")
@@ -88,6 +89,7 @@ class Workspace:
     run_record = _Below(".pestline/run.json")
     resurvey = _Below(".pestline/resurvey.json")
     sent_alerts = _Below(".pestline/sent-alerts.json")
+    restoring = _Below(".pestline/restoring")
     review = _Below(".pestline/review")
     review_database = _Below(".pestline/review/mongodb")
     review_marker = _Below(".pestline/review/opened")
@@ -125,6 +127,16 @@ class Workspace:
     @property
     def is_source_checkout(self) -> bool:
         return (self.root / "pipeline/workspace/template").is_dir()
+
+    @property
+    def trained(self) -> list[Path]:
+        """The outputs that training makes, and DVC keeps."""
+        finders = self.finder_candidate, self.finder
+        return [self.candidate, self.current, self.predictions, self.plots, *finders]
+
+    @property
+    def kept_by_dvc(self) -> list[Path]:
+        return [self.store, self.links, self.manifest, self.gate, self.sightings, *self.trained]
 
     def review_frame(self, id_: str) -> Path:
         return self.review_frames / f"{id_}.jpg"

@@ -42,6 +42,7 @@ class Run(JsonFile):
     released: list[str] = Field(default=[])
     is_open: bool = False  # From the start of a step until the run has ended.
     silence: list[str] = Field(default=[])  # Warnings of devices that have stopped sending.
+    upkeep: list[str] = Field(default=[])  # Warnings that the remote lacks something.
     # These two pass from night to night, for as long as a retraining is owed.
     training_fault: str | None = None
     approval: Approval | None = None

@@ -21,15 +21,15 @@ def advise(run: Run, has_remote: bool, facts: Mapping[str, Any]) -> Advice:
     """A fact is None where it could not be had."""
     gate, arrivals, standing = facts["gate"], facts["arrivals"], facts["standing"]
     failures = [step.error for step in run.steps.values() if step.error]
-    warnings = [*run.silence, *(standing.warnings if standing else ())]
+    warnings = [*run.upkeep, *run.silence, *(standing.warnings if standing else ())]
     warnings += [check.sentence for check in gate.warnings] if gate else []
     warnings += facts["survey"].warnings if facts["survey"] else []
     if arrivals and arrivals.unreadable:
         warnings.append(f"Unreadable new files: {arrivals.unreadable:,}. They are named below.")
     if facts["data"] and not has_remote:
         warnings.append(
-            "There is no DVC remote, so the releases are on this disk only: add one with "
-            "`dvc remote add --default storage s3://bucket/prefix`, then `dvc push --all-tags`."
+            "There is no DVC remote, so the releases and decisions are on this disk only: add one with "
+            "`dvc remote add --default storage s3://bucket/prefix`, and the next night fills it."
         )
     return Advice(failures, warnings)
 

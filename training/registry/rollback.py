@@ -78,7 +78,12 @@ def release_of(workspace: Workspace, line: Line, version: str) -> str:
 
 
 def fetch_model(workspace: Workspace, line: Line, tag: str, scratch: Path) -> Path:
-    dvc.fetch(workspace, tag, line.current(workspace), scratch / tag)
+    """A rollback may have released it again, and that release be kept though the first is not."""
+    asked = find_release(workspace, tag)
+    same = [one for one in releases(workspace, line.kind) if one.hash == asked.hash]
+    release = next((one for one in same if not one.gone), asked)
+    release.check_is_kept()
+    dvc.fetch(workspace, release.tag, line.current(workspace), scratch / tag)
     return scratch / tag
 
 
