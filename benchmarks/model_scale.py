@@ -19,7 +19,7 @@ from pipeline.formats import parquet
 from pipeline.store.index import INDEX, Store
 from pipeline.workspace.paths import Workspace
 from testbed.site import Site
-from training.data.feature_cache import keep_features
+from training.data.feature_files import keep_features
 from training.model.backbone import Architecture, Backbone
 from training.params import TrainParams
 

@@ -34,7 +34,7 @@ def run(workspace: Workspace) -> None:
         if rollback.release:
             if current is None or current.id != rollback.model:
                 output.remove(BEST)  # The release may be from before there was one.
-                _install(output, fetch_model(workspace, MODEL, rollback.release, scratch))
+                _install(output, fetch_model(workspace, rollback.release, scratch))
             promotion = rollback.holding(MODEL)
         elif awaits_classes(workspace):
             output.folder.mkdir(parents=True, exist_ok=True)

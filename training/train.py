@@ -53,7 +53,7 @@ def model_id(params: TrainParams, train: pd.DataFrame, val: pd.DataFrame) -> str
 def _train(
     workspace: Workspace, params: TrainParams, train: pd.DataFrame, val: pd.DataFrame, folder: Path
 ) -> None:
-    from training.data.feature_cache import forget_features
+    from training.data.feature_files import forget_features
     from training.fitting.checkpoint import Checkpoint, Fitting
     from training.fitting.steps import fit_model
     from training.weights import to_files

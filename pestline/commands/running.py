@@ -113,8 +113,8 @@ def status(
 @app.command()
 def accept() -> None:
     """Accept the files that are unreadable now, so that they no longer fail the gate."""
+    from pipeline.dataset.accepted import accept_unreadable
     from pipeline.workspace.paths import Workspace
-    from quality.gate.accepted import accept_unreadable
 
     count = accept_unreadable(Workspace.find())
     typer.echo(f"Accepted {count:,} unreadable files. Go on with `pestline run`.")

@@ -66,3 +66,38 @@ def prune(
     typer.echo(f"{'Would prune' if dry_run else 'Pruned'} {what}.")
     for release in pruning.models:
         typer.echo(f"  {release.tag:10} {release.summary}")
+
+
+@app.command()
+def erase(
+    keys: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[KEY]...", help="Whole keys of files or archives."),
+    ] = None,
+    prefix: Annotated[str | None, typer.Option(metavar="P", help="Keys that start so.")] = None,
+    device: Annotated[str | None, typer.Option(metavar="D", help="This device's files.")] = None,
+    source: Annotated[str | None, typer.Option(metavar="S", help="This source's files.")] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+) -> None:
+    """Erase files for good, from every release too. They must fit all that you give.
+
+    It shows what would go, and asks. With nothing given, it finishes one that was stopped.
+    """
+    from pestline.erasing import run_erasure
+    from pipeline.erasure.choosing import Request
+    from pipeline.workspace.paths import Workspace
+
+    def confirm(preview: str) -> None:
+        typer.echo(f"{preview}\n")
+        if not yes:
+            typer.confirm("This cannot be undone. Erase them?", abort=True)
+
+    workspace, request = Workspace.find(), Request(tuple(keys or ()), prefix, device, source)
+    if "" in (prefix, device, source):
+        raise typer.BadParameter("--prefix, --device and --source cannot be empty")
+    if not (any(request) or workspace.erasure.exists()):
+        raise typer.BadParameter("give keys, --prefix, --device or --source")
+    if run_erasure(workspace, request if any(request) else None, confirm):
+        typer.echo("Erased. The next night trains without them.")
+    else:
+        typer.echo("They have been erased already.")

@@ -59,7 +59,7 @@ def run_night(workspace: Workspace, until: str | None = None) -> Run:
                 _trying("survey", lambda: _take_step(workspace, SURVEY, runner))
             raise
         finally:
-            _finish(workspace, runner)
+            finish(workspace, runner)
     return run
 
 
@@ -74,7 +74,7 @@ def survey_again(workspace: Workspace, since: date | None, device: str | None) -
             for step in STEPS[STEPS.index(SURVEY) :]:
                 _take_step(workspace, step, runner)
         finally:
-            _finish(workspace, runner)
+            finish(workspace, runner)
 
 
 def scheduled_step(workspace: Workspace, name: str, owner: str, data: str | None) -> str | None:
@@ -82,7 +82,7 @@ def scheduled_step(workspace: Workspace, name: str, owner: str, data: str | None
     with hold(workspace, owner, wait=_WAIT_SECONDS), Runner() as runner:
         if name in ("ask", "finish"):
             note_approval(workspace, owner, data if name == "ask" else None)
-            _finish(workspace, runner)
+            finish(workspace, runner)
             return f"The report: {workspace.latest_report}"
         if data:
             with (Run.load(workspace) or Run()).step(workspace, "pin"):
@@ -157,7 +157,7 @@ def _trying(doing: str, work: Callable[[], object]) -> None:
         log.warning("Could not %s: %s", doing, error)
 
 
-def _finish(workspace: Workspace, runner: Runner) -> None:
+def finish(workspace: Workspace, runner: Runner) -> None:
     """Refresh the queues and write the report. Neither may hide how the night itself ended."""
     closing = {
         "refresh the review queues": lambda: runner.call(_refresh, workspace),

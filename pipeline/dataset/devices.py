@@ -1,14 +1,15 @@
 """`devices.csv`: where each device stands, and whether it is still in use. It is optional."""
 
+import io
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from pipeline.dataset.taxonomy import is_label, spelling, tidy
 from pipeline.errors import PestlineError
-from pipeline.formats.spreadsheet import Row, TableError, as_number, is_active, read_table
+from pipeline.formats.spreadsheet import Row, TableError, as_number, as_text, is_active, read_table
 from pipeline.params import known_zone
 
 _HEADERS = {
@@ -70,6 +71,29 @@ class Devices:
 
     def listed(self, name: str) -> Device | None:
         return self._by_name.get(name) or self._by_key.get(device_key(name))
+
+
+def without_devices(data: bytes, names: Collection[str]) -> bytes:
+    """The table less these devices' lines. One that is no readable text stays as it is."""
+    keys = set(map(device_key, names))
+    try:
+        lines = io.StringIO(as_text(data), newline="").readlines()
+        rows = read_table(data, _HEADERS, [["name"]])
+    except TableError:
+        return data
+    numbers = _row_numbers(lines)
+    own = {row.number for row in rows if device_key(row.cells["name"]) in keys}
+    left = [line for line, number in zip(lines, numbers, strict=True) if number not in own]
+    return "".join(left).encode("utf-8-sig") if own else data
+
+
+def _row_numbers(lines: Sequence[str]) -> Iterator[int]:
+    """The number of the row that each line is part of: a cell in quotes may hold several."""
+    number = quotes = 0
+    for line in lines:
+        number += quotes % 2 == 0
+        quotes += line.count('"')
+        yield number
 
 
 def device_key(name: str) -> str:

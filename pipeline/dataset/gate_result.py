@@ -5,6 +5,7 @@ from typing import Self
 
 from pydantic import BaseModel
 
+from pipeline.dataset.erased import Erased
 from pipeline.formats.json_file import JsonFile
 from pipeline.workspace.paths import Workspace
 from pipeline.workspace.runs import Run
@@ -36,6 +37,7 @@ class GateResult(JsonFile):
     passed: bool
     checks: list[Check]
     passed_under: int = 1  # The version of `assemble` that made the last manifest that passed.
+    passed_after: int = 0  # The number of erasures before it.
 
     @classmethod
     def load(cls, workspace: Workspace) -> Self | None:
@@ -55,9 +57,12 @@ class GateResult(JsonFile):
 
     @classmethod
     def rules_have_changed(cls, workspace: Workspace) -> bool:
-        """pestline was upgraded since a manifest last passed, and may read classes otherwise."""
+        """Since a manifest last passed, an upgrade or an erasure may have cut classes down."""
         result = cls.load(workspace)
-        return result is not None and result.passed_under < stage_version("assemble")
+        return result is not None and (
+            result.passed_under < stage_version("assemble")
+            or result.passed_after < Erased.load(workspace).count
+        )
 
     @property
     def failures(self) -> list[Check]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -12,19 +12,23 @@ from pipeline.formats.json_file import newer_format
 
 _VERSION = b"pestline.format"
 
+Rows: TypeAlias = pd.DataFrame | pa.Table | Sequence[dict[str, Any]]
+
 
 def schema(version: int, **columns: pa.DataType) -> pa.Schema:
     return pa.schema(columns, metadata={_VERSION: str(version)})
 
 
-def to_bytes(rows: pd.DataFrame | Sequence[dict[str, Any]], schema: pa.Schema) -> bytes:
-    """Equal rows give equal bytes, which is how DVC sees that nothing changed."""
+def to_arrow(rows: Rows, schema: pa.Schema) -> pa.Table:
     if isinstance(rows, pd.DataFrame):
-        table = pa.Table.from_pandas(rows, schema, preserve_index=False)
-    else:
-        table = pa.Table.from_pylist(rows, schema)
+        return pa.Table.from_pandas(rows, schema, preserve_index=False)
+    return rows if isinstance(rows, pa.Table) else pa.Table.from_pylist(rows, schema)
+
+
+def to_bytes(rows: Rows, schema: pa.Schema) -> bytes:
+    """Equal rows give equal bytes, which is how DVC sees that nothing changed."""
     sink = pa.BufferOutputStream()
-    table = table.replace_schema_metadata(schema.metadata).combine_chunks()
+    table = to_arrow(rows, schema).replace_schema_metadata(schema.metadata).combine_chunks()
     pq.write_table(table, sink, compression="zstd")
     return bytes(sink.getvalue())
 
@@ -39,13 +43,23 @@ def read(
 
 
 def read_arrow(file: Path | bytes, schema: pa.Schema, columns: list[str]) -> pa.Table:
-    """A format may only add columns, which are null in the rows of an earlier one."""
     with pq.ParquetFile(pa.BufferReader(file) if isinstance(file, bytes) else file) as parquet:
         version = int(parquet.metadata.metadata.get(_VERSION, 0))
         if not 1 <= version <= int(schema.metadata[_VERSION]):
             raise newer_format(file if isinstance(file, Path) else "A stored table")
-        table = parquet.read(columns, use_threads=False)
+        return widened(parquet.read(columns, use_threads=False), schema, columns)
+
+
+def widened(table: pa.Table, schema: pa.Schema, columns: list[str]) -> pa.Table:
+    """A format may only add columns, which are null in the rows of an earlier one."""
     if table.num_columns == len(columns):
         return table
     empty = schema.empty_table().select(columns)
     return pa.concat_tables([empty, table], promote_options="default")
+
+
+def is_ours(file: IO[bytes]) -> bool:
+    try:
+        return _VERSION in (pq.read_metadata(file).metadata or {})
+    except pa.ArrowInvalid:
+        return False

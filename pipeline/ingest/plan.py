@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from pipeline.dataset.erased import Erased
 from pipeline.errors import PestlineError
 from pipeline.ingest.reader import Fetched, Item, Reader
 from pipeline.limits import MAX_ARCHIVE_BYTES, MAX_FILE_BYTES, too_many_bytes
@@ -26,8 +27,8 @@ _FILES_TO_TRY = 8
 class Plan:
     """Lists one source. Files are told apart by key, ETag and size, never by date."""
 
-    def __init__(self, reader: Reader, store: Store) -> None:
-        self.reader = reader
+    def __init__(self, reader: Reader, store: Store, erased: Erased) -> None:
+        self.reader, self._erased = reader, erased
         rows = store.index[(store.index.source == reader.name) & ~store.index.redone]
         latest = store.latest[store.latest.source == reader.name]
         self._present = set(latest.key[latest.kind != Kind.GONE].tolist())
@@ -59,15 +60,19 @@ class Plan:
             yield self.reader, batch
 
     def is_news(self, record: FileRecord) -> bool:
-        """False for an unavailable file that is known as such, or whose bytes were read before.
+        """False for an unavailable file that is known as such, or whose bytes were read before,
+        and for one that has been erased. That is noted, so that it is not fetched again.
 
         Raises if the whole source is closed to us, for which no file is to blame.
         """
+        key, entry = printable(record.entry.key), record.entry
+        if self._erased.has_contents(record.source, key, record.id):
+            self._erased.add_entries([(record.source, key, entry.etag, entry.size)])
+            return False
         if record.kind != Kind.UNAVAILABLE:
             return True
         if record.denied and not self._is_open:
             self._check_access(record)
-        key, entry = printable(record.entry.key), record.entry
         was_read = self._read.get(key, [])[:2] == [entry.etag, entry.size]
         return not was_read and self._unavailable.get(key) != record.reason
 
@@ -112,8 +117,9 @@ class Plan:
         log.warning("The source `%s` (%s) has no files yet.", name, source.uri)
 
     def _is_read(self, entry: Entry) -> bool:
-        read = self._read.get(printable(entry.key))
-        return read == [entry.etag, entry.size, self.reader.recipe(entry.key)]
+        key, facts = printable(entry.key), (entry.etag, entry.size)
+        is_stored = self._read.get(key) == [*facts, self.reader.recipe(entry.key)]
+        return is_stored or self._erased.has_entry(self.reader.name, key, *facts)
 
     def _items(self, scratch: Path) -> Iterator[Item]:
         for entry in self.pending:

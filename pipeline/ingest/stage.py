@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import chain
 
+from pipeline.dataset.erased import Erased
 from pipeline.errors import PestlineError
 from pipeline.ingest.crops import cut_crops
 from pipeline.ingest.plan import Plan
@@ -36,18 +37,22 @@ def ingest(
     workspace: Workspace, sources: dict[str, Source], params: IngestParams, workers: Workers
 ) -> StoreWriter:
     output, store = OutputWriter(workspace, workspace.store), Store(workspace.store)
-    version = stage_version("ingest")
+    version, erased = stage_version("ingest"), Erased.load(workspace)
     # Every source is listed first, so that one that fails stops the run before any work.
-    plans = [
-        Plan(Reader(name, source, locate(source.uri, workspace.root), params, version), store)
+    readers = (
+        Reader(name, source, locate(source.uri, workspace.root), params, version)
         for name, source in sources.items()
-    ]
+    )
+    plans, barred = [Plan(reader, store, erased) for reader in readers], len(erased.files)
     if store.index.empty and all(plan.is_empty for plan in plans):
         raise PestlineError(
             "No source has any files: upload some photos, or correct `sources` in params.yaml."
         )
     writer = StoreWriter(output, store)
     read = _read_pending(plans, workspace, writer, workers)
+    if again := len(erased.files) - barred:
+        erased.save(workspace)
+        log.warning("Warning: %s erased files were sent again, and stay out.", f"{again:,}")
 
     writer.add(_departures(store, plans))
 

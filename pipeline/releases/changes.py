@@ -38,11 +38,7 @@ def data_of(workspace: Workspace, version: str | None) -> tuple[str, pd.DataFram
     if passed.exists() and manifest_hash(passed) == release.hash:
         return release.tag, read_manifest(passed)
     if (data := Objects(workspace).read(release.hash)) is None:
-        release.check_is_kept()
-        raise PestlineError(
-            f"The manifest of {release.tag} is neither in DVC's cache nor in its remote: "
-            "if a clone or a backup has it, run `dvc push --all-tags` there."
-        )
+        raise release.unavailable()
     return release.tag, read_manifest(data)
 
 

@@ -6,7 +6,6 @@ Each is the method of `dvc.repo.Repo` that the command of that name calls.
 import logging
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
-from pathlib import Path
 from typing import Any
 
 from pipeline.errors import PassingError, PestlineError
@@ -47,8 +46,8 @@ def record_outputs(workspace: Workspace, stages: list[str]) -> None:
         dvc_internals.record_outputs(repo, stages)
 
 
-def add_remote(workspace: Workspace, uri: str) -> None:
-    with _repo(workspace) as repo, repo.config.edit() as config:
+def add_remote(workspace: Workspace, uri: str, level: str = "repo") -> None:
+    with _repo(workspace) as repo, repo.config.edit(level) as config:
         config["core"]["remote"] = "storage"
         config["remote"]["storage"] = {"url": uri}
 
@@ -79,21 +78,6 @@ def pull(workspace: Workspace) -> None:
         except Exception as error:  # noqa: BLE001 - as in `push`
             raise PassingError(
                 f"`dvc pull` failed ({cause(error)}): make the DVC remote reachable, and run again."
-            ) from None
-
-
-def fetch(workspace: Workspace, revision: str, path: Path, into: Path) -> None:
-    """Copy the output at `path`, as it was at `revision`, from the cache or the remote."""
-    from dvc.api import DVCFileSystem
-
-    with _repo(workspace):
-        try:
-            files = DVCFileSystem(str(workspace.root), rev=revision)
-            files.get(workspace.relative(path), str(into), recursive=True)
-        except Exception as error:  # noqa: BLE001 - as in `push`
-            raise PestlineError(
-                f"{workspace.relative(path)} of {revision} is neither in DVC's cache nor to be had "
-                f"from its remote ({cause(error)}): check the remote with `dvc fetch --all-tags`."
             ) from None
 
 

@@ -91,6 +91,18 @@ def discard_changes(workspace: Workspace) -> None:
         git(workspace, "reset", "--quiet", "--hard")
 
 
+def restore_own_files(workspace: Workspace) -> None:
+    with _writing(workspace):
+        git(workspace, "checkout", "--quiet", "HEAD", "--", *_own_files(workspace))
+
+
+def forget_unreachable(workspace: Workspace) -> None:
+    """Deletes the commits that no branch or tag leads to, with all that only they hold."""
+    with _writing(workspace):
+        git(workspace, "reflog", "expire", "--expire=now", "--all")
+        git(workspace, "gc", "--quiet", "--force", "--prune=now")
+
+
 def update_refs(workspace: Workspace, refs: Mapping[str, str]) -> None:
     with _writing(workspace):
         lines = "".join(f"update {ref} {id_}\n" for ref, id_ in refs.items())
@@ -109,7 +121,7 @@ def _own_files(workspace: Workspace) -> list[str]:
         *(workspace.metrics, workspace.git_ignore, workspace.dvc_ignore, workspace.dvc_config),
         *(workspace.evaluation, workspace.promotion, workspace.devices),
         *(workspace.finder_rollback, workspace.finder_metrics, workspace.finder_promotion),
-        workspace.dvc_config.with_name(".gitignore"),
+        *(workspace.erased, workspace.dvc_config.with_name(".gitignore")),
     ]
     return [workspace.relative(path) for path in paths if path.exists()]
 

@@ -35,6 +35,10 @@ class Release(BaseModel):
     gone: Gone | None = None  # It can no longer be restored.
 
     @property
+    def kind(self) -> str:
+        return self.tag.partition("-")[0]
+
+    @property
     def ref(self) -> str:
         return f"refs/tags/{self.tag}"
 
@@ -42,12 +46,13 @@ class Release(BaseModel):
     def message(self) -> str:
         return f"{self.summary}\n\n{self.model_dump_json(exclude_none=True)}"
 
-    def check_is_kept(self) -> None:
+    def unavailable(self) -> PestlineError:
         if self.gone:
-            raise PestlineError(
-                f"{self.tag} has been {self.gone}: choose one of those that `pestline log` "
-                "does not mark so."
-            )
+            return PestlineError(f"{self.tag} has been {self.gone}: `pestline log` lists others.")
+        return PestlineError(
+            f"Files of {self.tag} are neither in DVC's cache nor in its remote: "
+            "if a clone or a backup has them, run `dvc push --all-tags` there."
+        )
 
     @property
     def number(self) -> int:
@@ -57,9 +62,9 @@ class Release(BaseModel):
     def summary(self) -> str:
         if self.photos is not None:
             photos = f"{self.photos:,} photos in {count_of(self.classes, 'class')}"
-            parts = [photos] if self.photos else []
+            parts = [photos] if self.photos or not self.frames else []
             return ", and ".join([*parts, count_of(self.frames, "frame")] if self.frames else parts)
-        if self.tag.startswith("finder"):
+        if self.kind == "finder":
             scored = "AP50 {ap50:.2f}, count error {count_error:.0%}"
             return scored.format(**self.metrics) if self.metrics else "no test frame to score it on"
         return f"{self.classes} classes, top-1 {self.metrics['top1']:.1%}"

@@ -19,6 +19,7 @@ class Line:
     current: Callable[[Workspace], Path]
     rollback: Callable[[Workspace], Path]
     promotion: Callable[[Workspace], Path]
+    outputs: Callable[[Workspace], tuple[Path, ...]]  # All that DVC keeps of them.
     has_work: Callable[[Workspace], bool]  # With the last data set that passed the gate.
 
     @property
@@ -37,6 +38,7 @@ MODEL = Line(
     current=attrgetter("current"),
     rollback=attrgetter("rollback"),
     promotion=attrgetter("promotion"),
+    outputs=attrgetter("candidate", "current", "predictions", "plots"),
     has_work=lambda workspace: not awaits_classes(workspace),
 )
 FINDER = Line(
@@ -46,6 +48,11 @@ FINDER = Line(
     current=attrgetter("finder"),
     rollback=attrgetter("finder_rollback"),
     promotion=attrgetter("finder_promotion"),
+    outputs=attrgetter("finder_candidate", "finder"),
     has_work=has_frames,
 )
 LINES = (MODEL, FINDER)
+
+
+def trained_outputs(workspace: Workspace) -> list[Path]:
+    return [path for line in LINES for path in line.outputs(workspace)]

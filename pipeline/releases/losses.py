@@ -9,6 +9,7 @@ from pipeline.formats.prose import and_more
 from pipeline.progress import log
 from pipeline.releases.depot import Depot, name_of
 from pipeline.releases.history import Release, all_releases
+from pipeline.releases.lines import trained_outputs
 from pipeline.releases.objects import FOLDER, Objects
 from pipeline.releases.repository import Repository
 from pipeline.workspace.dvc_state import outputs_in
@@ -39,7 +40,9 @@ def lost_releases(workspace: Workspace) -> list[Release]:
     for tag, commit in commits.items():
         if commit not in whole.commits:
             lock = repository.file(commit, workspace.stage_lock) or b""
-            outputs = set(outputs_in(workspace, lock, workspace.kept_by_dvc).values())
+            outputs = set(
+                outputs_in(workspace, lock, workspace.data + trained_outputs(workspace)).values()
+            )
             needed = objects.within(outputs - whole.hashes)
             held |= _copied_from_cache(objects, needed - held, depot)
             if needed <= held:

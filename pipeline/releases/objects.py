@@ -7,6 +7,7 @@ import hashlib
 import json
 from collections.abc import Collection, Iterable
 from functools import cached_property
+from pathlib import Path
 
 from pipeline.releases.depot import Depot, name_of
 from pipeline.workspace.dvc_state import Listing, listing_in
@@ -36,6 +37,15 @@ class Objects:
     def listing(self, folder: str) -> Listing | None:
         data = self.read(folder)
         return None if data is None else listing_in(data)
+
+    def fetch(self, folder: str, into: Path) -> bool:
+        """False if any of its files is missing."""
+        files = self.listing(folder)
+        for name, hash_ in (files or {}).items():
+            if (data := self.read(hash_)) is None or md5(data) != hash_:
+                return False
+            self._workspace.write(into / name, data)
+        return files is not None
 
     def within(self, outputs: Iterable[str]) -> set[str]:
         """These, and the files of the folders among them."""

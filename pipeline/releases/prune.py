@@ -1,17 +1,19 @@
 """Frees what old models and finders take. No data release loses a photo.
 
 `dvc pull` fails on a tag if any output in its `dvc.lock` is missing. So an old tag moves to a
-commit of its own, which differs only in having no model.
+commit of its own, which differs only in lacking them.
 """
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property
+from itertools import chain
 from typing import get_args
 
 from pipeline.dataset.predictions import Predictions
 from pipeline.releases import git
 from pipeline.releases.backup import back_up
 from pipeline.releases.history import Gone, Release, ReleaseKind, releases
+from pipeline.releases.lines import LINES, trained_outputs
 from pipeline.releases.losses import lost_releases
 from pipeline.releases.objects import FOLDER, Objects, md5
 from pipeline.releases.repository import Repository
@@ -22,15 +24,18 @@ _NO_FILES = Output(md5(b"[]") + FOLDER, 0, 0)
 
 
 class Pruning:
-    """The newest `keep` releases of each kind stay whole, and so do those that are `held`."""
+    """The newest `keep` models and finders stay, and so do those that are `held`."""
 
     def __init__(self, workspace: Workspace, keep: int, held: Collection[str | None]) -> None:
         self._workspace = workspace
         self._repository, self._objects = Repository(workspace), Objects(workspace)
-        old = (one for kind in get_args(ReleaseKind) for one in releases(workspace, kind)[:-keep])
-        self._old = [release for release in old if release.tag not in held]
         self._no_predictions = Predictions.empty().to_bytes()
-        self.models = [release for release in self._old if release.model and not release.gone]
+        made = {kind: releases(workspace, kind) for kind in get_args(ReleaseKind)}
+        self._releases = list(chain(*made.values()))
+        self._newest = {one.tag for own in made.values() for one in own[-keep:]}.union(held)
+        staying = {one.hash for one in self._releases if one.tag in self._newest}
+        self._going = {one.hash for one in self._releases if one.model} - staying
+        self.models = [one for one in self._releases if one.hash in self._going and not one.gone]
 
     @cached_property
     def size(self) -> int:
@@ -41,42 +46,49 @@ class Pruning:
         unneeded = self._unneeded
         self._objects.write_listing({}, self._objects.depots)
         self._objects.write(self._no_predictions, self._objects.depots)
-        refs = {release.ref: self._without_models(release) for release in self._old}
+        refs = {release.ref: self._retagged(release) for release in self._releases}
         _retag(self._workspace, refs, "Prune old models")
         self._objects.remove(unneeded)
 
     @cached_property
     def _unneeded(self) -> set[str]:
         """Only files that some commit names as a model's, since others may share the remote."""
-        staying = self._repository.refs().keys() - {release.ref for release in self._old}
-        locks = {*self._locks(staying), self._workspace.stage_lock.read_bytes()}
-        needed = self._objects.within(h for lock in locks for h in locked_hashes(lock).values())
-        needed |= {_NO_FILES.md5, md5(self._no_predictions)}
-        ever = self._locks(self._repository.commits())
-        trained = {hash_ for lock in ever for hash_ in self._trained(lock).values()}
-        return self._objects.within(trained - needed) - needed
+        workspace, objects = self._workspace, self._objects
+        others = self._repository.refs().keys() - self._locks.keys()
+        locks = self._repository.versions(workspace.stage_lock, others)
+        locks |= {*self._locks.values(), workspace.stage_lock.read_bytes()}
+        needed = objects.within(h for lock in locks for h in locked_hashes(lock).values())
+        ever = self._repository.versions(workspace.stage_lock, self._repository.commits())
+        paths = trained_outputs(workspace)
+        trained = {h for lock in ever for h in outputs_in(workspace, lock, paths).values()}
+        return objects.within(trained - needed) - needed
 
-    def _without_models(self, release: Release) -> str:
-        commit = self._repository.commit_of(release.ref)
-        (lock,) = self._locks([commit])
+    @cached_property
+    def _locks(self) -> dict[str, bytes]:
+        """By each release's ref, its `dvc.lock` as it will be."""
+        return {release.ref: self._without_models(release) for release in self._releases}
+
+    def _without_models(self, release: Release) -> bytes:
+        """An old release also loses the candidates that were refused, and their predictions."""
+        workspace, empty = self._workspace, {}
+        lock = self._repository.file(release.ref, workspace.stage_lock) or b""
         no_predictions = Output(md5(self._no_predictions), len(self._no_predictions))
-        empty = {
-            path: _NO_FILES if hash_.endswith(FOLDER) else no_predictions
-            for path, hash_ in self._trained(lock).items()
-        }
-        if (emptied := with_outputs(lock, empty)) != lock:
-            files = {self._workspace.stage_lock: emptied}
-            commit = self._repository.child(commit, files, f"Keep {release.tag} without models")
+        for line in LINES:
+            own = outputs_in(workspace, lock, line.outputs(workspace))
+            is_kept = release.tag in self._newest or release.kind == line.kind
+            if not is_kept or self._going.intersection(own.values()):
+                for path, hash_ in own.items():
+                    empty[path] = _NO_FILES if hash_.endswith(FOLDER) else no_predictions
+        return with_outputs(lock, empty)
+
+    def _retagged(self, release: Release) -> str:
+        commit, lock = self._repository.commit_of(release.ref), self._workspace.stage_lock
+        if self._locks[release.ref] != self._repository.file(commit, lock):
+            files = {lock: self._locks[release.ref]}
+            commit = self._repository.child(commit, files, f"Keep {release.tag} without old models")
         if release in self.models:
             release = release.model_copy(update={"gone": Gone.PRUNED})
         return self._repository.moved(release.ref, commit, release)
-
-    def _locks(self, commits: Iterable[str]) -> set[bytes]:
-        locks = (self._repository.file(one, self._workspace.stage_lock) for one in commits)
-        return set(filter(None, locks))
-
-    def _trained(self, lock: bytes) -> dict[str, str]:
-        return outputs_in(self._workspace, lock, self._workspace.trained)
 
 
 def note_losses(workspace: Workspace) -> list[Release]:

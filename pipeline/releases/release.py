@@ -8,9 +8,11 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
+import pandas as pd
 from ruamel.yaml import YAML
 
 from pipeline.dataset.gate_result import GateResult
+from pipeline.dataset.manifest import Status, included, manifest_hash, validated
 from pipeline.dataset.model_summary import RECORD, ModelSummary
 from pipeline.errors import PassingError, PestlineError
 from pipeline.progress import log
@@ -30,14 +32,15 @@ SURVEY = "survey"
 
 def release_data(workspace: Workspace) -> Release | None:
     """The new release, if the data set has changed."""
-    from pipeline.dataset.manifest import Status, included, manifest_hash, validated
-
-    manifest = validated(workspace)
-    photos, frames = included(manifest), int((manifest.status == Status.FRAME).sum())
-    facts = {"photos": len(photos), "classes": photos.label.nunique(), "frames": frames or None}
+    facts = data_facts(validated(workspace))
     same = data_release_of(workspace, workspace.manifest, newest_only=True)
     hash_ = same.hash if same else manifest_hash(workspace.manifest)
     return _release(workspace, "data", hash_, DATA_STAGES, facts)
+
+
+def data_facts(manifest: pd.DataFrame) -> dict[str, Any]:
+    photos, frames = included(manifest), int((manifest.status == Status.FRAME).sum())
+    return {"photos": len(photos), "classes": photos.label.nunique(), "frames": frames or None}
 
 
 def release_trained(workspace: Workspace, line: Line) -> Release | None:
@@ -63,7 +66,7 @@ def release_trained(workspace: Workspace, line: Line) -> Release | None:
 def record_survey(workspace: Workspace) -> None:
     """Sightings get no tag of their own: each commit's `dvc.lock` names their version."""
     if not workspace.is_source_checkout and git.has_changes(workspace):
-        _push(workspace, [SURVEY])
+        push(workspace, [SURVEY])
         git.commit(workspace, "Record a survey")
 
 
@@ -76,7 +79,7 @@ def keep(workspace: Workspace) -> list[str]:
         return []
     try:
         if git.has_changes(workspace):
-            _push(workspace, ["ingest"] if locked_hash(workspace, workspace.store) else [])
+            push(workspace, ["ingest"] if locked_hash(workspace, workspace.store) else [])
             git.commit(workspace, "Record a run that released nothing more")
         lost = lost_releases(workspace)
         back_up(workspace)
@@ -120,8 +123,6 @@ def _is_in_history(workspace: Workspace, release: Release) -> bool:
 
 def pin(workspace: Workspace, release: Release) -> bool:
     """Make `release` the workspace's data set. False if a newer one has passed the gate since."""
-    from pipeline.dataset.manifest import manifest_hash
-
     verify_output(workspace, workspace.gate)
     same = data_release_of(workspace, workspace.passed_manifest)
     if same is None or same.hash != release.hash:
@@ -150,7 +151,7 @@ def _release(
     is_new = previous is None or previous.hash != hash_
     if not is_new and not git.has_changes(workspace):
         return None
-    _push(workspace, stages)
+    push(workspace, stages)
     if not is_new:
         git.commit(workspace, f"Record a run that left the {kind} as it was")
         return None
@@ -163,7 +164,7 @@ def _release(
     return release
 
 
-def _push(workspace: Workspace, stages: list[str]) -> None:
+def push(workspace: Workspace, stages: list[str]) -> None:
     if has_remote(workspace):
         check_remote(workspace)
         check_may_release(workspace)

@@ -1,6 +1,6 @@
 """The workspace's git objects, for work on thousands of commits, which commands make too slow."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
 import pygit2
@@ -38,6 +38,9 @@ class Repository:
     def file(self, commit: str, path: Path) -> bytes | None:
         tree, name = self._commit(commit).tree, self._workspace.relative(path)
         return tree[name].peel(pygit2.Blob).data if name in tree else None
+
+    def versions(self, path: Path, commits: Iterable[str]) -> set[bytes]:
+        return set(filter(None, (self.file(commit, path) for commit in commits)))
 
     def child(self, commit: str, files: Files, message: str) -> str:
         """A commit on no branch. It is the same each time that it is made."""

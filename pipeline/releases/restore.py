@@ -8,6 +8,7 @@ from pipeline.releases import dvc, git
 from pipeline.releases.backup import fetch_bundle
 from pipeline.releases.create import absolute
 from pipeline.releases.depot import Depot
+from pipeline.releases.repository import Repository
 from pipeline.workspace.dvc_state import settings
 from pipeline.workspace.lock import hold
 from pipeline.workspace.paths import Workspace
@@ -25,6 +26,8 @@ def restore(uri: str, root: Path) -> Workspace:
             git.discard_changes(workspace)
             if _remote_of(workspace) != remote.uri:
                 dvc.add_remote(workspace, remote.uri)
+            if _had_another(workspace, remote.uri):  # So that `dvc pull` works on those tags too.
+                dvc.add_remote(workspace, remote.uri, "local")
             dvc.pull(workspace)
             workspace.restoring.unlink()
     finally:
@@ -43,6 +46,12 @@ def _clone(workspace: Workspace, remote: Depot) -> None:
 
 def _has_files(workspace: Workspace) -> bool:
     return any(path != workspace.private for path in workspace.root.iterdir())
+
+
+def _had_another(workspace: Workspace, uri: str) -> bool:
+    repository = Repository(workspace)
+    versions = repository.versions(workspace.dvc_config, repository.refs())
+    return any(uri.encode() not in version for version in versions)
 
 
 def _remote_of(workspace: Workspace) -> str | None:

@@ -33,7 +33,7 @@ class StoreWriter:
         self._seen = pd.Timestamp.now("UTC").tz_localize(None).floor("s")
         self._changed = bool((store.index.night == self._night).any())
         indexes = {path.stem for path in store.folder.glob("*.parquet")}
-        self._count = len(indexes)
+        self._count = len(indexes)  # None is ever removed, not even by an erasure.
         for shard in store.folder.glob("*.tar"):
             if shard.stem not in indexes:
                 output.remove(shard.name)

@@ -56,6 +56,7 @@ def hold(
 def unfinished(workspace: Workspace, besides: Path | None = None) -> str | None:
     remedies = {
         workspace.restoring: "This workspace is not restored yet: run `pestline restore` again.",
+        workspace.erasure: "An erasure was stopped halfway: finish it with `pestline erase`.",
     }
     return next(
         (text for mark, text in remedies.items() if mark != besides and mark.exists()), None

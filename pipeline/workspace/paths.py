@@ -41,6 +41,7 @@ class Workspace:
     curation = _Below("curation")
     decisions = _Below("curation/decisions.jsonl")
     accepted = _Below("curation/accepted.json")
+    erased = _Below("curation/erased.json")
     rollback = _Below("curation/rollback.json")
     finder_rollback = _Below("curation/finder-rollback.json")
     metrics = _Below("reports/metrics.json")
@@ -89,6 +90,7 @@ class Workspace:
     run_record = _Below(".pestline/run.json")
     resurvey = _Below(".pestline/resurvey.json")
     sent_alerts = _Below(".pestline/sent-alerts.json")
+    erasure = _Below(".pestline/erasure.json")
     restoring = _Below(".pestline/restoring")
     review = _Below(".pestline/review")
     review_database = _Below(".pestline/review/mongodb")
@@ -129,14 +131,9 @@ class Workspace:
         return (self.root / "pipeline/workspace/template").is_dir()
 
     @property
-    def trained(self) -> list[Path]:
-        """The outputs that training makes, and DVC keeps."""
-        finders = self.finder_candidate, self.finder
-        return [self.candidate, self.current, self.predictions, self.plots, *finders]
-
-    @property
-    def kept_by_dvc(self) -> list[Path]:
-        return [self.store, self.links, self.manifest, self.gate, self.sightings, *self.trained]
+    def data(self) -> list[Path]:
+        """The outputs that speak of files and photos, in the order of their stages."""
+        return [self.store, self.links, self.manifest, self.gate, self.sightings]
 
     def review_frame(self, id_: str) -> Path:
         return self.review_frames / f"{id_}.jpg"

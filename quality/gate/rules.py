@@ -129,11 +129,11 @@ def gate_rules(ingest: IngestParams, dataset: DatasetParams, params: ValidatePar
             blocks=False,
         ),
         Rule(
-            "An upgrade has kept every class",
+            "An upgrade or an erasure has kept every class",
             "classes",
             among(column="let_go", value_set=[False]),
-            "Since pestline's upgrade, a released class is read as no class, or is too small",
-            "if it is a class, list it in taxonomy.csv",
+            "Since an upgrade or an erasure, a released class is too small, or read as no class",
+            "upload more photos; if it is not read as a class, list it in taxonomy.csv",
             blocks=False,
         ),
         Rule(

@@ -2,6 +2,8 @@
 
 import pandas as pd
 
+from pipeline.dataset.accepted import read_accepted
+from pipeline.dataset.erased import Erased
 from pipeline.dataset.gate_result import GateResult
 from pipeline.dataset.manifest import (
     UNCLEAR,
@@ -20,7 +22,6 @@ from pipeline.workspace.outputs import OutputWriter
 from pipeline.workspace.paths import Workspace
 from pipeline.workspace.stage_versions import stage_version
 from quality.gate import tables
-from quality.gate.accepted import read_accepted
 from quality.gate.checkpoint import run_checkpoint
 from quality.gate.devices import device_health
 from quality.gate.params import ValidateParams
@@ -40,6 +41,7 @@ def run(workspace: Workspace) -> None:
         passed=passed,
         checks=checks,
         passed_under=last.passed_under if last and not passed else stage_version("assemble"),
+        passed_after=last.passed_after if last and not passed else Erased.load(workspace).count,
     )
 
     if result.passed:

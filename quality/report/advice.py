@@ -28,8 +28,9 @@ def advise(run: Run, has_remote: bool, facts: Mapping[str, Any]) -> Advice:
         warnings.append(f"Unreadable new files: {arrivals.unreadable:,}. They are named below.")
     if facts["data"] and not has_remote:
         warnings.append(
-            "There is no DVC remote, so the releases and decisions are on this disk only: add one with "
-            "`dvc remote add --default storage s3://bucket/prefix`, and the next night fills it."
+            "There is no DVC remote, so the releases and decisions are on this disk only: "
+            "add one with `dvc remote add --default storage s3://bucket/prefix`, and the next "
+            "night fills it."
         )
     return Advice(failures, warnings)
 

@@ -23,7 +23,7 @@ def run(workspace: Workspace) -> None:
     if rollback.release:
         if current is None or current.id != rollback.model:
             with workspace.scratch() as scratch:
-                copy_finder(fetch_model(workspace, FINDER, rollback.release, scratch), output)
+                copy_finder(fetch_model(workspace, rollback.release, scratch), output)
         promotion = rollback.holding(FINDER)
     elif candidate is None:
         promotion = Promotion(promoted=False, reason="No training frame has boxes yet.")

@@ -24,6 +24,7 @@ class FinderRecord(ModelSummary):
     started_from: str | None  # The id of an earlier finder.
     boxes: int
     learnt: list[str]  # The stamps of the frames that it and those before it were trained on.
+    erased: int = 0  # The boxed frames that had been erased before the first of them.
 
     @classmethod
     def in_folder(cls, folder: Path) -> Self | None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pipeline.dataset.erased import Erased
 from pipeline.dataset.model_summary import RECORD
 from pipeline.photos.boxes import UNIDENTIFIED, sizes
 from pipeline.progress import log
@@ -35,15 +36,19 @@ def run(workspace: Workspace) -> None:
         return
     verify_output(workspace, workspace.finder)
     version = stage_version("train-finder")
-    id_ = stamp_of(frames.train, str(version), params.model_dump_json(), stamp_of(frames.val))
+    erased = Erased.load(workspace).boxed
+    recipe = f"{version}-{erased}" if erased else str(version)
+    id_ = stamp_of(frames.train, recipe, params.model_dump_json(), stamp_of(frames.val))
     candidate, current = map(FinderRecord.in_folder, (output.folder, workspace.finder))
     if candidate and candidate.id == id_:
         log.info("train-finder: the boxes are unchanged, so it is not trained again")
         return
-    if current and (current.version, current.params["pretrained"]) != (version, params.pretrained):
+    origin = current and (current.version, current.params["pretrained"], current.erased)
+    if origin != (version, params.pretrained, erased):
         current = None
     with workspace.scratch() as scratch:
         record = _train(id_, params, frames, current, workspace.finder, scratch)
+        record.erased = erased
         output.remove(RECORD)
         copy_finder(scratch, output, record)
     start = f"from the finder {current.id}" if current else "from the start"

@@ -19,7 +19,7 @@ def export_for_a_device(workspace: Workspace, version: str | None, folder: Path)
     with workspace.scratch() as scratch:
         source = workspace.current
         if version:
-            source = fetch_model(workspace, MODEL, release_of(workspace, MODEL, version), scratch)
+            source = fetch_model(workspace, release_of(workspace, MODEL, version), scratch)
         file = OnnxFile.at(source / FIELD_MODEL)
     model, data = FieldModel(file), file.in_one_piece()
     folder.mkdir(parents=True, exist_ok=True)

@@ -8,9 +8,9 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from pipeline.dataset.model_summary import RECORD, ModelSummary
 from pipeline.dataset.promotion import Promotion
 from pipeline.errors import PestlineError
-from pipeline.releases import dvc
 from pipeline.releases.history import find_release, releases
 from pipeline.releases.lines import FINDER, MODEL, Line
+from pipeline.releases.objects import Objects
 from pipeline.releases.retraining import is_behind
 from pipeline.workspace.paths import Workspace
 
@@ -48,7 +48,7 @@ def roll_back(workspace: Workspace, line: Line, version: str | None) -> str:
     tag = release_of(workspace, line, version) if version else _previous(workspace, line)
     with workspace.scratch() as scratch:
         # Fetched first, so that a release that cannot be had does not stop every later night.
-        record = ModelSummary.find(fetch_model(workspace, line, tag, scratch) / RECORD)
+        record = ModelSummary.find(fetch_model(workspace, tag, scratch) / RECORD)
     # DVC promotes only if this is there, and a failed training leaves none.
     line.candidate(workspace).mkdir(parents=True, exist_ok=True)
     Rollback(release=tag, model=record.id if record else None).save(workspace, line)
@@ -77,13 +77,10 @@ def release_of(workspace: Workspace, line: Line, version: str) -> str:
     return tag
 
 
-def fetch_model(workspace: Workspace, line: Line, tag: str, scratch: Path) -> Path:
-    """A rollback may have released it again, and that release be kept though the first is not."""
-    asked = find_release(workspace, tag)
-    same = [one for one in releases(workspace, line.kind) if one.hash == asked.hash]
-    release = next((one for one in same if not one.gone), asked)
-    release.check_is_kept()
-    dvc.fetch(workspace, release.tag, line.current(workspace), scratch / tag)
+def fetch_model(workspace: Workspace, tag: str, scratch: Path) -> Path:
+    release = find_release(workspace, tag)
+    if not Objects(workspace).fetch(release.hash, scratch / tag):
+        raise release.unavailable()
     return scratch / tag
 
 

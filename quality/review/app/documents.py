@@ -74,6 +74,9 @@ class SampleDocuments(AbstractContextManager["SampleDocuments"]):
     def check_connection(self) -> None:
         self._client.admin.command("ping")
 
+    def drop_database(self) -> None:
+        self._client.drop_database(self._name)
+
     def find(self, photos: Iterable[str] | None, fields: Collection[str] = ()) -> list[Document]:
         """By default of all photos, and whole."""
         which = {} if photos is None else {"_id": {"$in": list(map(_key, photos))}}

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
+from typing import IO
 
 import psutil
 
@@ -31,23 +32,29 @@ def may_hold_edits(workspace: Workspace) -> bool:
 @contextmanager
 def database(workspace: Workspace) -> Iterator[str]:
     """The address of a running MongoDB: the one that the user gave FiftyOne, or else our own."""
-    if given := os.environ.get(URI_VARIABLE):
-        yield given
-        return
     turn = file_lock(workspace, "mongod")
-    # Each user holds a shared lock, which the system releases however that user ends.
-    with (workspace.locks / "mongod-users").open("w") as users:
+    with users_lock(workspace) as users:
         try:
             with turn:
                 fcntl.flock(users, fcntl.LOCK_SH)
-                server = _running(workspace) or _start(workspace)
-            yield f"mongodb://{LOOPBACK}:{_port(server)}"
+                uri = os.environ.get(URI_VARIABLE) or _uri(_running(workspace) or _start(workspace))
+            yield uri
         finally:
             with turn, suppress(BlockingIOError):
                 fcntl.flock(users, fcntl.LOCK_UN)
                 fcntl.flock(users, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                if last := _running(workspace):
-                    _stop(last)
+                stop_server(workspace)
+
+
+def users_lock(workspace: Workspace) -> IO[str]:
+    """Each user holds a shared lock on it, which the system releases however that user ends."""
+    workspace.locks.mkdir(parents=True, exist_ok=True)
+    return (workspace.locks / "mongod-users").open("w")
+
+
+def stop_server(workspace: Workspace) -> None:
+    if server := _running(workspace):
+        _stop(server)
 
 
 def find_mongod() -> str:
@@ -119,6 +126,6 @@ def _recorded_pid(workspace: Workspace) -> int | None:
     return int(text) if text.isdigit() else None
 
 
-def _port(server: psutil.Process) -> str:
+def _uri(server: psutil.Process) -> str:
     arguments = server.cmdline()
-    return str(arguments[arguments.index("--port") + 1])
+    return f"mongodb://{LOOPBACK}:{arguments[arguments.index('--port') + 1]}"

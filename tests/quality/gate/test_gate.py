@@ -5,12 +5,12 @@ import re
 import pandas as pd
 import pytest
 
+from pipeline.dataset.accepted import accept_unreadable
 from pipeline.dataset.gate_result import GateResult
 from pipeline.dataset.manifest import MANIFEST, last_passed, validated
 from pipeline.errors import PestlineError
 from pipeline.formats import parquet
 from quality.gate import stage as validate
-from quality.gate.accepted import accept_unreadable
 from testbed.site import BEETLE, insect
 
 

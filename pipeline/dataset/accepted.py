@@ -10,14 +10,14 @@ from pipeline.workspace.lock import hold
 from pipeline.workspace.paths import Workspace
 
 
-class _Accepted(BaseModel):
+class Accepted(BaseModel):
     format: Literal[1] = 1
     unreadable: list[tuple[str, str, str]]  # source, key, id
 
 
 def read_accepted(workspace: Workspace) -> set[tuple[str, str, str]]:
     try:
-        return set(_Accepted.model_validate_json(workspace.accepted.read_bytes()).unreadable)
+        return set(Accepted.model_validate_json(workspace.accepted.read_bytes()).unreadable)
     except ValidationError:
         name = workspace.relative(workspace.accepted)
         raise PestlineError(f"{name} is damaged: restore it with `git checkout {name}`.") from None
@@ -28,5 +28,5 @@ def accept_unreadable(workspace: Workspace) -> int:
         manifest = read_manifest(workspace.manifest)
         rows = manifest[manifest.status == Status.UNREADABLE]
         files = list(zip(rows.source, rows.key, rows.id.fillna(""), strict=True))
-        workspace.write(workspace.accepted, _Accepted(unreadable=files).model_dump_json().encode())
+        workspace.write(workspace.accepted, Accepted(unreadable=files).model_dump_json().encode())
     return len(files)
