@@ -14,14 +14,14 @@ from pipeline.releases import git
 from pipeline.store.index import Store
 from testbed.machine import free_port, wait_for
 from testbed.site import BEETLE, Site, insect
-from testbed.soak import soak
+from testbed.soak.nights import Calendar, Soak
 
 
 def test_a_short_soak_with_kills_ends_as_an_undisturbed_one(bucket, tmp_path):
-    outcome = soak(bucket, tmp_path, nights=3, kills_a_night=2, train_every=99)
-    assert outcome.faults == []
-    assert outcome.kills >= 4
-    assert outcome.releases == 3
+    soak = Soak(bucket, tmp_path)
+    assert list(soak.faults(Calendar(nights=3, train=99, erase=2, prune=99, restore=2))) == []
+    assert soak.killer.kills.total() >= 4
+    assert len(soak.released) == 3
 
 
 @pytest.mark.parametrize("victim", ["run", "stage", "worker", "S3"])
