@@ -1,7 +1,7 @@
 """The peers of ingest: `python -m benchmarks.resize_scripts SCRIPT SOURCE TARGET`.
 
 `pillow` and `libvips` are what one would write instead: the same 1000×1000 photos, and a pHash of
-each. `floor` only decodes, as ingest does.
+each.
 """
 
 import sys
@@ -29,15 +29,9 @@ def libvips(target: Path, path: Path) -> str:
     return str(imagehash.phash(Image.fromarray(photo.numpy())))
 
 
-def floor(target: Path, path: Path) -> str:
-    photo = Image.open(path)
-    photo.draft(None, (1000, 1000 * photo.height // photo.width))
-    return str(photo.getpixel((0, 0)))
-
-
 if __name__ == "__main__":
     script, source, folder = sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3])
     folder.mkdir()
     with ProcessPoolExecutor() as pool:
-        work = partial({"pillow": pillow, "libvips": libvips, "floor": floor}[script], folder)
+        work = partial({"pillow": pillow, "libvips": libvips}[script], folder)
         print(len(set(pool.map(work, source.rglob("*.jpg"), chunksize=4))), "distinct results")

@@ -19,7 +19,7 @@ FinderFile = Annotated[
 
 @app.command()
 def predict(
-    paths: Annotated[list[Path], typer.Argument(help="Photos, and folders of photos.")],
+    paths: Annotated[list[str], typer.Argument(help="Photos and folders of them, also in s3://.")],
     as_json: Annotated[bool, typer.Option("--json", help="A JSON line for each photo.")] = False,
     model: ModelFile = None,
 ) -> None:
@@ -34,7 +34,7 @@ def predict(
 
 @app.command()
 def detect(
-    paths: Annotated[list[Path], typer.Argument(help="Frames, and folders of frames.")],
+    paths: Annotated[list[str], typer.Argument(help="Frames and folders of them, also in s3://.")],
     as_json: Annotated[bool, typer.Option("--json", help="A JSON line for each frame.")] = False,
     draw: Annotated[
         Path | None,

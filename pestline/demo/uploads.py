@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Iterator
 from datetime import date, timedelta
+from importlib.util import find_spec
 from pathlib import Path
 from shlex import quote
 
@@ -60,7 +61,8 @@ def next_steps(workspace: Workspace) -> str:
         "pestline predict uploads/unlabelled": "classify photos",
         "pestline detect trap/new --draw drawn": "find and name the insects in frames",
         "pestline counts --device trap1": "what a trap caught, by date",
-        "pestline review": "fix wrong labels and boxes in FiftyOne",
+        **({"pestline review": "fix wrong labels and boxes"} if find_spec("fiftyone") else {}),
+        "pestline sheet wrong-labels labels.xlsx": "likely wrong labels, as a workbook",
         "pestline run": "another night, with your fixes",
     }
     lines = [

@@ -1,6 +1,8 @@
 """What differs between two overlaid photos, once recolouring and resampling are allowed for."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 import cv2
 import numpy as np
@@ -33,41 +35,63 @@ class Change:
     solid: float  # Its greatest thickness, as a share of its width. Letters have little.
     banded: float  # How far it is the same across its whole width, from 0 to 1. Letters are not.
     filled: float  # The difference in its faint parts over that in its strong. Letters have gaps.
-    # How much more the upper photo stands out there than the lower, from -1 to 1: what makes the
-    # change is in the one that does.
-    leaning: float
+    find_leaning: Callable[[], float]
+
+    @cached_property
+    def leaning(self) -> float:
+        """How much more the later photo stands out there than the earlier, from -1 to 1.
+
+        What makes the change is in the one that does. Few verdicts ask, and it takes long.
+        """
+        return self.find_leaning()
 
 
-def changes(pair: Overlay, colour_blur: float, exact: bool) -> tuple[list[Change], np.ndarray]:
-    """The patches, and a mask of the thin strokes in them. `exact` allows for no resampling."""
-    excess = _excess(pair, colour_blur, exact)
-    strong = (excess > 1).view(np.uint8)
-    if cv2.countNonZero(strong) < _LEAST_PIXELS:
-        return [], strong
-    thickness = max(excess.shape) // 60 * 2 + 1
-    thick = cv2.morphologyEx(strong, cv2.MORPH_OPEN, np.ones((thickness, thickness), np.uint8))
-    faint = (excess > _FAINT).view(np.uint8)
-    gap = max(excess.shape) // 50 * 2 + 1  # Joins letters into words, and words into lines.
-    joined = cv2.dilate(faint, np.ones((gap // 4 * 2 + 1, gap), np.uint8))
-    count, patches, boxes, centres = cv2.connectedComponentsWithStats(joined)
-    sizes = np.bincount(patches[strong > 0], minlength=count)
-    found = []
-    for patch in np.flatnonzero(sizes >= _LEAST_PIXELS):
-        x, y, width, height = boxes[patch, :4]
-        box = np.s_[y : y + height, x : x + width]
-        rim = np.s_[max(0, y - 3) : y + height + 3, max(0, x - 3) : x + width + 3]
-        within = patches[box] == patch
-        difference = brightest(cv2.absdiff(pair.below[box], pair.above[box]))
-        from_centre = np.abs(centres[patch] / excess.shape[::-1] - 0.5).max()
-        body = cv2.countNonZero(thick[box] & within) / cv2.countNonZero(pair.shared)
-        shape = _shape(faint[box] & within, difference * within)
-        below, above = (
-            _standing_out(pixels[rim], strong[rim] & (patches[rim] == patch), faint[rim])
-            for pixels in (pair.below, pair.above)
+class Difference:
+    """`exact` allows for no resampling."""
+
+    def __init__(self, pair: Overlay, colour_blur: float, exact: bool) -> None:
+        self._pair, self._excess = pair, _excess(pair, colour_blur, exact)
+        self._strong = (self._excess > 1).view(np.uint8)
+        self._has_any = cv2.countNonZero(self._strong) >= _LEAST_PIXELS
+
+    def strokes(self) -> np.ndarray:
+        """A mask of the thin parts of what has changed."""
+        if not self._has_any:
+            return self._strong
+        return cv2.dilate(self._strong - self._thick, np.ones((3, 3), np.uint8))
+
+    def changes(self, later_is_above: bool) -> list[Change]:
+        if not self._has_any:
+            return []
+        pair, strong, shape = self._pair, self._strong, self._strong.shape
+        faint = (self._excess > _FAINT).view(np.uint8)
+        gap = max(shape) // 50 * 2 + 1  # Joins letters into words, and words into lines.
+        joined = cv2.dilate(faint, np.ones((gap // 4 * 2 + 1, gap), np.uint8))
+        count, patches, boxes, centres = cv2.connectedComponentsWithStats(joined)
+        sizes, area = (
+            np.bincount(patches[strong > 0], minlength=count),
+            cv2.countNonZero(pair.shared),
         )
-        leaning = (above - below) / max(1, above + below)
-        found.append(Change(body, from_centre > 0.5 - _MARGIN, *shape, leaning))
-    return found, cv2.dilate(strong - thick, np.ones((3, 3), np.uint8))
+        photos = (pair.below, pair.above) if later_is_above else (pair.above, pair.below)
+        found = []
+        for patch in np.flatnonzero(sizes >= _LEAST_PIXELS):
+            x, y, width, height = boxes[patch, :4]
+            box = np.s_[y : y + height, x : x + width]
+            rim = np.s_[max(0, y - 3) : y + height + 3, max(0, x - 3) : x + width + 3]
+            within = patches[box] == patch
+            difference = brightest(cv2.absdiff(pair.below[box], pair.above[box]))
+            from_centre = np.abs(centres[patch] / shape[::-1] - 0.5).max()
+            body = cv2.countNonZero(self._thick[box] & within) / area
+            own = strong[rim] & (patches[rim] == patch)
+            leaning = partial(_leaning, photos[0][rim], photos[1][rim], own, faint[rim])
+            measures = _shape(faint[box] & within, difference * within)
+            found.append(Change(body, from_centre > 0.5 - _MARGIN, *measures, leaning))
+        return found
+
+    @cached_property
+    def _thick(self) -> np.ndarray:
+        thickness = max(self._strong.shape) // 60 * 2 + 1
+        return cv2.morphologyEx(self._strong, cv2.MORPH_OPEN, np.ones((thickness,) * 2, np.uint8))
 
 
 def _shape(mask: np.ndarray, difference: np.ndarray) -> tuple[float, float, float, float, float]:
@@ -88,6 +112,11 @@ def _shape(mask: np.ndarray, difference: np.ndarray) -> tuple[float, float, floa
     banded = float(middle.mean(axis=0).var() / (middle.var() + 1))
     faint, strong = np.percentile(middle, [15, 90]).tolist()
     return length / width, strokes, solid, banded, faint / (strong + 1)
+
+
+def _leaning(earlier: np.ndarray, later: np.ndarray, own: np.ndarray, changed: np.ndarray) -> float:
+    before, after = (_standing_out(pixels, own, changed) for pixels in (earlier, later))
+    return (after - before) / max(1, after + before)
 
 
 def _standing_out(pixels: np.ndarray, own: np.ndarray, changed: np.ndarray) -> float:

@@ -1,14 +1,17 @@
 """Measures how two photos compare. `pipeline.dedupe.verdict` says what the measures mean."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from pipeline.dedupe.align import align
-from pipeline.dedupe.changes import Change, changes
+from pipeline.dedupe.changes import Change, Difference
 from pipeline.dedupe.levels import middle_ninth
-from pipeline.dedupe.overlay import overlay, shrink
+from pipeline.dedupe.overlay import Overlay, overlay, shrink
+from pipeline.dedupe.plain import plain_overlay
 from pipeline.photos.decode import at_most
 from pipeline.photos.stored import StoredPhoto
 
@@ -41,10 +44,11 @@ class Matchable:
 
     def pixels(self, side: int) -> np.ndarray:
         """With this long side, but never enlarged."""
-        side = min(side, max(self.outline.size))
+        left, top, right, bottom = self.stored.box
+        side = min(side, max(self.outline.size), max(right - left, bottom - top))
         if side not in self._decoded:
             image = at_most(self.stored.content(at_least=side), side)
-            self._decoded[side] = shrink(np.asarray(image), np.array(image.size))  # Never a sliver.
+            self._decoded[side] = shrink(np.array(image), np.array(image.size))  # Never a sliver.
         return self._decoded[side]
 
 
@@ -60,21 +64,63 @@ class Framing:
     taken_apart: bool  # One clock timed both, and no clock gives both the same time.
 
 
-@dataclass(frozen=True)
+class Look(NamedTuple):
+    """See `Difference`."""
+
+    colour_blur: float
+    exact: bool
+
+
 class Comparison:
-    framing: Framing
-    share_of_earlier: float
-    share_of_later: float
-    likeness: float  # The correlation of their detail.
-    has_subject: bool  # They have something in common in the middle, not just a plain sheet.
-    changes: list[Change]  # Their `leaning` is towards the later photo.
-    borders: tuple[float, float]  # The share of the earlier, and of the later, that is a border.
-    is_close: bool  # They were compared at nearly their own size.
+    """Each measure is taken when a verdict first asks for it, since most need only some."""
+
+    def __init__(
+        self,
+        framing: Framing,
+        pair: Overlay,
+        later_is_above: bool,
+        look: Look | None,
+        is_close: bool,
+    ) -> None:
+        """There is no `look` for a pair that is known not to differ."""
+        self.framing = framing
+        self.is_close = is_close  # They are compared at nearly their own size.
+        order = 1 if later_is_above else -1
+        shares = pair.share_of_below, pair.share_of_above
+        self.share_of_earlier, self.share_of_later = shares[::order]
+        self.borders = pair.borders[::order]  # The share of the earlier, and of the later, in one.
+        self._pair, self._later_is_above, self._look = pair, later_is_above, look
+
+    @cached_property
+    def likeness(self) -> float:
+        """The correlation of their detail."""
+        return _likeness(*self._details)
+
+    @cached_property
+    def has_subject(self) -> bool:
+        """They have something in common in the middle, not just a plain sheet."""
+        return _has_subject(*self._details)
+
+    @cached_property
+    def changes(self) -> list[Change]:
+        return self._difference.changes(self._later_is_above) if self._difference else []
 
     @property
     def is_contained(self) -> bool:
         """The later photo lies wholly within the earlier."""
         return self.share_of_later >= _ALL
+
+    @cached_property
+    def _difference(self) -> Difference | None:
+        return self._look and Difference(self._pair, *self._look)
+
+    @cached_property
+    def _details(self) -> list[np.ndarray]:
+        """Writing all over a photo should not hide how alike the rest is."""
+        clear = self._pair.shared
+        if self._difference:
+            clear = clear & 1 - self._difference.strokes()
+        return _details([self._pair.below, self._pair.above], clear)
 
 
 def frame(earlier: Outline, later: Outline) -> tuple[np.ndarray, Framing] | None:
@@ -106,40 +152,30 @@ def compare(
     """With the larger original shrunk so many times. None if they barely overlap."""
     side = max(_LEAST_SIDE, round(max(*earlier.outline.size, *later.outline.size) / shrinking))
     first, second = earlier.pixels(side), later.pixels(side)
+    if plain := plain_overlay(second, first, transform):
+        return Comparison(framing, plain, False, None, is_close)
     # In the frame of the coarser photo, since only the finer can be made to look like the other.
-    swap = abs(np.linalg.det(transform)) * second.size > first.size
+    swap = bool(abs(np.linalg.det(transform)) * second.size > first.size)
     pair = (
         overlay(first, second, np.linalg.inv(transform))
         if swap
         else overlay(second, first, transform)
     )
-    if pair is None:
-        return None
-    shares, borders = (pair.share_of_above, pair.share_of_below), pair.borders[::-1]
-    if swap:
-        shares, borders = shares[::-1], borders[::-1]
     smaller = min(max(earlier.outline.size), max(later.outline.size))
-    found, strokes = changes(
-        pair,
-        colour_blur=_JPEG_COLOUR_BLUR * min(1, side / smaller),
-        exact=is_close and framing.large > 0,
-    )
-    # Writing all over a photo should not hide how alike the rest is.
-    clear = pair.shared & 1 - strokes
-    details = [_detail(pixels, clear) for pixels in (pair.below, pair.above)]
-    if not swap:
-        found = [replace(change, leaning=-change.leaning) for change in found]
-    return Comparison(
-        framing, *shares, _likeness(*details), _has_subject(*details), found, borders, is_close
-    )
+    look = Look(_JPEG_COLOUR_BLUR * min(1, side / smaller), is_close and framing.large > 0)
+    return Comparison(framing, pair, swap, look, is_close) if pair else None
 
 
-def _detail(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:
+def _details(photos: list[np.ndarray], mask: np.ndarray) -> list[np.ndarray]:
     """Grey levels without their slow changes, at half size. Nothing outside the mask counts."""
-    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) * mask
-    weight, total = (cv2.blur(x.astype(np.float32), (3, 3))[::2, ::2] for x in (mask, grey))
-    slow = cv2.blur(total, (11, 11)) / cv2.blur(weight, (11, 11)).clip(1e-3)
-    return total - slow * weight
+
+    def halved(levels: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(cv2.boxFilter(levels, cv2.CV_32F, (3, 3))[::2, ::2])
+
+    weight = halved(mask)
+    share = weight / cv2.blur(weight, (11, 11)).clip(1e-3)
+    totals = (halved(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) * mask) for pixels in photos)
+    return [total - cv2.blur(total, (11, 11)) * share for total in totals]
 
 
 def _likeness(a: np.ndarray, b: np.ndarray) -> float:

@@ -88,4 +88,4 @@ def _is_hairline(change: Change) -> bool:
 
 def _marks_the_kept(change: Change) -> bool:
     """Whatever it is, dropping the later photo does not lose it."""
-    return change.leaning < _IN_THE_KEPT and (change.is_marginal or change.body < _SMALL)
+    return (change.is_marginal or change.body < _SMALL) and change.leaning < _IN_THE_KEPT

@@ -8,13 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from pipeline.dedupe.jobs import (
-    Trial,
-    judge_all,
-    screen_all,
-)
+from pipeline.dedupe.jobs import Trial, judge_all, screen_all
 from pipeline.dedupe.library import Library
 from pipeline.dedupe.search import candidates
+from pipeline.dedupe.series import Series
 from pipeline.dedupe.verdict import Screening, Verdict
 from pipeline.progress import progress
 from pipeline.workers import Workers
@@ -31,6 +28,7 @@ class Matched(NamedTuple):
 
 def match(
     library: Library,
+    series: Series,
     first_new: int,
     kept_for: Mapping[int, int],
     apart: frozenset[int],
@@ -38,7 +36,7 @@ def match(
 ) -> Matched:
     """`kept_for` has each earlier copy's kept photo, and `apart` those that curators call none."""
     resembles, twins = _screen(
-        library, candidates(library.fingerprints, first_new).tolist(), workers
+        library, series, candidates(library.fingerprints, first_new).tolist(), workers
     )
     matched = Matched({}, dict(kept_for), twins)
     with progress("compare", len(resembles)) as advance:
@@ -56,7 +54,7 @@ def match(
 
 
 def _screen(
-    library: Library, pairs: list[list[int]], workers: Workers
+    library: Library, series: Series, pairs: list[list[int]], workers: Workers
 ) -> tuple[dict[int, list[int]], list[tuple[int, int]]]:
     """The earlier photos that each new one is to be judged against, and the twins."""
     batches = (pairs[at : at + _SCREENED_AT_ONCE] for at in range(0, len(pairs), _SCREENED_AT_ONCE))
@@ -73,7 +71,9 @@ def _screen(
     resembles = defaultdict(list)
     twins: dict[int, int] = {}
     for (later, earlier), screening in zip(pairs, screenings, strict=True):
-        if screening is Screening.TO_JUDGE:
+        # A visit is one group already, so it changes nothing whether its frames are relatives.
+        may_join = screening is Screening.TAKEN_APART and not series.in_one_visit(earlier, later)
+        if may_join or screening is Screening.TO_JUDGE:
             resembles[later].append(earlier)
         elif screening is Screening.TIMED_FRAMES:
             twins.setdefault(later, earlier)

@@ -7,6 +7,7 @@ import numpy as np
 
 _FLAT = 8  # Levels by which a border may vary.
 _LEAST_SIDE = 8
+RIM = 3  # Pixels that are left out: resampling and sharpening treat them differently in each photo.
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,7 @@ def overlay(below: np.ndarray, above: np.ndarray, transform: np.ndarray) -> Over
     area = cv2.countNonZero(shared)
     share_of_below = area / max(1, cv2.countNonZero(own_below))
     share_of_above = area / max(1, cv2.countNonZero(own_above) * abs(np.linalg.det(matrix)))
-    # The rim is left out: resampling and sharpening treat it differently in each photo.
-    shared = cv2.erode(shared, np.ones((7, 7), np.uint8), borderValue=[0])
+    shared = cv2.erode(shared, np.ones((2 * RIM + 1,) * 2, np.uint8), borderValue=[0])
     x, y, width, height = cv2.boundingRect(shared)
     if min(width, height) < _LEAST_SIDE:
         return None
@@ -49,6 +49,8 @@ def overlay(below: np.ndarray, above: np.ndarray, transform: np.ndarray) -> Over
 
 def shrink(pixels: np.ndarray, size: np.ndarray) -> np.ndarray:
     width, height = size.clip(_LEAST_SIDE).round().astype(int).tolist()
+    if (height, width) == pixels.shape[:2]:
+        return pixels
     return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
 
 

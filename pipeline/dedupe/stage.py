@@ -49,7 +49,7 @@ def dedupe(workspace: Workspace, params: DatasetParams, workers: Workers) -> Non
     library = Library(store, pd.concat([old, new]), moments(files))
     series = Series(timed_frames(files, params.visit_gap_minutes), library)
 
-    matched = _match(workspace, library, old, workers) if len(new) else Matched({}, {}, [])
+    matched = _match(workspace, library, series, old, workers) if len(new) else Matched({}, {}, [])
     found = [
         (a, b, Relation.COPY if verdict in COPIES else Relation.RELATIVE)
         for (a, b), verdict in matched.verdicts.items()
@@ -74,7 +74,9 @@ def dedupe(workspace: Workspace, params: DatasetParams, workers: Workers) -> Non
     )
 
 
-def _match(workspace: Workspace, library: Library, old: pd.DataFrame, workers: Workers) -> Matched:
+def _match(
+    workspace: Workspace, library: Library, series: Series, old: pd.DataFrame, workers: Workers
+) -> Matched:
     """Against the photos that `assemble` keeps."""
     verify_output(workspace, workspace.gate)
     decisions, earlier = read_decisions(workspace), one_row_a_photo(last_passed(workspace))
@@ -82,4 +84,4 @@ def _match(workspace: Workspace, library: Library, old: pd.DataFrame, workers: W
     ranks = library.ranks
     kept_for = {ranks[copy]: ranks[kept] for copy, kept in copy_of.items()}
     apart = frozenset(ranks[photo] for photo in set_apart(decisions) if photo in ranks)
-    return match(library, len(old), kept_for, apart, workers)
+    return match(library, series, len(old), kept_for, apart, workers)

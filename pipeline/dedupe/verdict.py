@@ -44,6 +44,7 @@ LINKED = (*COPIES, Verdict.RELATIVE)
 class Screening(Enum):
     UNRELATED = auto()
     TIMED_FRAMES = auto()  # Of a fixed camera. They are no copies, but an insect may have stayed.
+    TAKEN_APART = auto()  # No copies either, but they may be relatives.
     TO_JUDGE = auto()
 
 
@@ -51,7 +52,9 @@ def screen(earlier: Outline, later: Outline) -> Screening:
     """Rules most candidates out without a pixel, which is far cheaper than `judge`."""
     if (framed := frame(earlier, later)) is None:
         return Screening.UNRELATED
-    return Screening.TIMED_FRAMES if _are_timed_frames(framed[1]) else Screening.TO_JUDGE
+    if _are_timed_frames(framed[1]):
+        return Screening.TIMED_FRAMES
+    return Screening.TAKEN_APART if framed[1].taken_apart else Screening.TO_JUDGE
 
 
 def judge(earlier: Matchable, later: Matchable) -> Verdict:
@@ -118,8 +121,8 @@ def _is_better(pair: Comparison) -> bool:
     """Whether the later photo has pixels that the earlier lacks, and no mark of its own."""
     earlier, later = pair.borders
     lost_a_border = pair.framing.same_scale and earlier > later + _BORDER
-    is_unmarked = all(change.leaning < 0 for change in pair.changes)
-    return is_unmarked and (pair.framing.scale >= _SHARPER or lost_a_border)
+    has_more = pair.framing.scale >= _SHARPER or lost_a_border
+    return has_more and all(change.leaning < 0 for change in pair.changes)
 
 
 def _are_timed_frames(framing: Framing) -> bool:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import IO
 
+import pic_scale
 import pillow_heif
-from cykooz_resizer import FilterType, ResizeAlg, ResizeOptions, Resizer
 from PIL import ExifTags, Image, ImageSequence, PngImagePlugin, UnidentifiedImageError
 
 from pipeline.errors import PestlineError
@@ -33,7 +33,6 @@ _UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
-_LANCZOS = ResizeOptions(ResizeAlg.convolution(FilterType.lanczos3))
 
 
 class UnreadablePhotoError(PestlineError):
@@ -89,9 +88,7 @@ def at_most(image: Image.Image, long_side: int) -> Image.Image:
     """An RGB image in the same proportions, shrunk if it is larger."""
     if max(image.size) <= long_side:
         return image
-    scaled = Image.new("RGB", fitted(image.size, long_side), None)
-    Resizer().resize_pil(image, scaled, _LANCZOS)
-    return scaled
+    return pic_scale.resize(image, fitted(image.size, long_side), pic_scale.Resampling.LANCZOS)
 
 
 def fitted(size: tuple[int, int], long_side: int) -> tuple[int, int]:

@@ -18,24 +18,38 @@ _SIGHTINGS = [
 
 
 def counts_csv(counts: pd.DataFrame, devices: Devices) -> bytes:
-    return write_table(_COUNTS, _cells(counts, devices, _COUNTS))
+    return write_table(_COUNTS, _cells(_with_sites(counts, devices)[_COUNTS]))
+
+
+def sighting_tables(
+    census: Census, files: pd.DataFrame, devices: Devices
+) -> Iterator[pd.DataFrame]:
+    """A part at a time, since a year has millions. One is empty if there are none."""
+    if files.empty:
+        yield pd.DataFrame(columns=_SIGHTINGS).astype({"date": "datetime64[ms]"})
+    for rows in census.sightings(files.index):
+        rows = rows.assign(file=rows.key, time=rows.taken, id=rows.crop)
+        rows = rows.assign(arrival=rows.arrival.dt.floor("s"))
+        numbers = rows[["score", "confidence"]].astype(float).round(3)
+        yield _with_sites(rows.assign(**numbers), devices)[_SIGHTINGS]
 
 
 def write_sightings(census: Census, files: pd.DataFrame, devices: Devices, path: Path) -> int:
-    """A part at a time, since a year has millions. Returns their number."""
+    """Returns their number."""
     total = 0
     with path.open("wb") as file:
         file.write(write_table(_SIGHTINGS, []))
-        for rows in census.sightings(files.index):
-            rows = rows.assign(file=rows.key, time=rows.taken, id=rows.crop)
-            rows = rows.assign(arrival=rows.arrival.dt.floor("s"))
-            numbers = rows[["score", "confidence"]].astype(float).round(3)
-            file.write(write_rows(_cells(rows.assign(**numbers), devices, _SIGHTINGS)))
+        for rows in sighting_tables(census, files, devices):
+            file.write(write_rows(_cells(rows)))
             total += len(rows)
     return total
 
 
-def _cells(rows: pd.DataFrame, devices: Devices, columns: list[str]) -> Iterator[tuple[object]]:
+def _with_sites(rows: pd.DataFrame, devices: Devices) -> pd.DataFrame:
     sites = {name: devices.get(name).site for name in rows.device.dropna().unique()}
-    rows = rows.assign(date=rows.date.dt.date, site=rows.device.map(sites))[columns]
+    return rows.assign(site=rows.device.map(sites))
+
+
+def _cells(rows: pd.DataFrame) -> Iterator[tuple[object]]:
+    rows = rows.assign(date=rows.date.dt.date)
     return rows.astype(object).where(rows.notna(), None).itertuples(index=False)

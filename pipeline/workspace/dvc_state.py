@@ -113,7 +113,7 @@ def listing_in(data: bytes) -> Listing:
 
 def is_as_recorded(workspace: Workspace, folder: Path) -> bool:
     """DVC's own word, which needs no cache, but takes seconds."""
-    command = [sys.executable, "-m", "dvc", "data", "status", "--json"]
+    command = [sys.executable, "-P", "-m", "dvc", "data", "status", "--json"]
     status = subprocess.run(command, cwd=workspace.root, capture_output=True, check=False)
     if status.returncode:
         return False

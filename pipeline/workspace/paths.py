@@ -108,10 +108,12 @@ class Workspace:
         if not (named := os.environ.get(WORKSPACE_VARIABLE)):
             above = map(cls, (Path.cwd(), *Path.cwd().parents))
             return next((one for one in above if one._exists()), None)
-        if not (workspace := cls(Path(named).expanduser().resolve()))._exists():
-            raise PestlineError(
-                f"{workspace.root} is no workspace: correct --workspace or {WORKSPACE_VARIABLE}."
-            )
+        return cls.at(named, f"--workspace or {WORKSPACE_VARIABLE}")
+
+    @classmethod
+    def at(cls, folder: str | os.PathLike[str], named_by: str = "the path") -> Self:
+        if not (workspace := cls(Path(folder).expanduser().resolve()))._exists():
+            raise PestlineError(f"{workspace.root} is no workspace: correct {named_by}.")
         return workspace
 
     def _exists(self) -> bool:

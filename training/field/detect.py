@@ -28,13 +28,13 @@ class Detection:
     draw_into: Path | None
 
 
-def detection_lines(detection: Detection, paths: Sequence[Path], as_json: bool) -> Iterator[str]:
+def detection_lines(detection: Detection, paths: Sequence[str], as_json: bool) -> Iterator[str]:
     files, line = Files(paths), _as_json if as_json else _in_words
     finder = load_finder(detection.finder, files.threads)
     model = FieldModel(detection.model, files.threads) if detection.model else None
-    drawings = _drawings(files.paths, detection.draw_into) if detection.draw_into else {}
+    drawings = _drawings(files.names, detection.draw_into) if detection.draw_into else {}
 
-    def detect(file: Path, data: bytes) -> str:
+    def detect(file: str, data: bytes) -> str:
         frame = decode(data).image
         found = insects_in(frame, finder, model, detection.least_score)
         if drawings:
@@ -46,11 +46,11 @@ def detection_lines(detection: Detection, paths: Sequence[Path], as_json: bool) 
     return files.each(detect)
 
 
-def _drawings(files: Sequence[Path], folder: Path) -> dict[Path, Path]:
+def _drawings(files: Sequence[str], folder: Path) -> dict[str, Path]:
     """In the frames' own subfolders, since traps use the same names."""
     if folder.is_file():
         raise PestlineError(f"{folder} is a file: name a folder for the drawn frames.")
-    whole = {file: Path(os.path.normpath(file.absolute())) for file in files}
+    whole = {file: Path(os.path.normpath(Path(file).absolute())) for file in files}
     top = os.path.commonpath([path.parent for path in whole.values()] or [folder])
     return {file: folder / f"{path.relative_to(top)}.boxes.jpg" for file, path in whole.items()}
 
@@ -68,11 +68,11 @@ def _draw(frame: Image.Image, insects: Sequence[Insect]) -> None:
             )
 
 
-def _as_json(file: Path, found: Insects) -> str:
-    return json.dumps({"path": str(file)} | found.model_dump())
+def _as_json(file: str, found: Insects) -> str:
+    return json.dumps({"path": file} | found.model_dump())
 
 
-def _in_words(file: Path, found: Insects) -> str:
+def _in_words(file: str, found: Insects) -> str:
     words = f"{shown(file)}: {count_of(len(found.insects), UNIDENTIFIED)}"
     if found.model and found.insects:
         words += f" ({label_counts(insect.label for insect in found.insects)})"

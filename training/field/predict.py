@@ -9,16 +9,16 @@ from training.field.classifier import FieldModel, Prediction
 from training.field.files import Files
 
 
-def prediction_lines(model_file: Path, paths: Sequence[Path], as_json: bool) -> Iterator[str]:
+def prediction_lines(model_file: Path, paths: Sequence[str], as_json: bool) -> Iterator[str]:
     files, line = Files(paths), _as_json if as_json else _in_words
     model = FieldModel(model_file, files.threads)
     return files.each(lambda file, data: line(file, model.predict(data)))
 
 
-def _as_json(file: Path, prediction: Prediction) -> str:
-    return json.dumps({"path": str(file)} | prediction.model_dump())
+def _as_json(file: str, prediction: Prediction) -> str:
+    return json.dumps({"path": file} | prediction.model_dump())
 
 
-def _in_words(file: Path, prediction: Prediction) -> str:
+def _in_words(file: str, prediction: Prediction) -> str:
     guess = f"{prediction.label} ({prediction.confidence:.0%})"
     return f"{shown(file)}: {f'unknown; nearest is {guess}' if prediction.unknown else guess}"

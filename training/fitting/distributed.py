@@ -23,6 +23,7 @@ from training.model.hardware import device
 _LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
 _ENVIRONMENT = {
     "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1",
+    "PYTHONSAFEPATH": "1",  # Or a `training.py` in the workspace would be run in our place.
     "GLOO_SOCKET_IFNAME": _LOOPBACK,
     "NCCL_SOCKET_IFNAME": _LOOPBACK,
 }
