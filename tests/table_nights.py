@@ -52,6 +52,7 @@ class TableNights:
             **dict.fromkeys(["taken", "time", *TIMES], times),
             clock=pd.Series("t1", rows.index).where(times.notna()), seen=pd.Timestamp("2025-01-01"),
         )  # fmt: skip
+        rows = rows.drop_duplicates("id")
         photos = rows.drop(columns=["labels", "device"]).set_index("id").sort_index().assign(
             given_split=None,
             original_height=100, width=100, height=100, checksum=0,

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from pipeline.assemble.rules import Evidence, build_manifest
+from pipeline.assemble.unchanged import Assembled
 from pipeline.dataset.decisions import read_decisions
 from pipeline.dataset.gate_result import GateResult
 from pipeline.dataset.links import read_links
@@ -19,7 +20,13 @@ from pipeline.workspace.paths import Workspace
 
 
 def run(workspace: Workspace) -> None:
-    manifest = assemble(workspace, DatasetParams.load(workspace))
+    params = DatasetParams.load(workspace)
+    state = Assembled.now(workspace, params)  # First, since a decision may come at any moment.
+    if state.follows_from(Assembled.find(workspace.assembled)):
+        log.info("assemble: up to date")
+        return
+    manifest = assemble(workspace, params)
+    state.save_with_its_result(workspace)
     counts = manifest.status.value_counts()
     summary = ", ".join(f"{count:,} {status}" for status, count in counts.items())
     log.info("assemble: %s files: %s", f"{len(manifest):,}", summary)

@@ -17,7 +17,7 @@ from pipeline.workspace.dvc_state import Listing, cached_listing, is_as_recorded
 from pipeline.workspace.paths import Workspace
 
 
-def verify_output(workspace: Workspace, folder: Path) -> None:
+def verify_output(workspace: Workspace, folder: Path) -> Listing:
     """Raises unless `folder` holds what DVC recorded, and what an `OutputWriter` wrote since."""
     name, locked = workspace.relative(folder), locked_hash(workspace, folder)
     journal, found = _journal(workspace, folder, locked), _listing(workspace, folder)
@@ -29,7 +29,7 @@ def verify_output(workspace: Workspace, folder: Path) -> None:
     if found == recorded:
         for finished in journal.parent.glob("*.jsonl"):
             finished.unlink()
-        return
+        return found
     written: dict[str, set[str | None]] = defaultdict(set)
     for file, md5 in _lines(journal):
         written[file].add(md5)
@@ -40,6 +40,7 @@ def verify_output(workspace: Workspace, folder: Path) -> None:
             if locked:
                 raise _damaged(fault)
             raise PestlineError(f"{fault}: delete {name}, and the next run makes it again.")
+    return found
 
 
 class OutputWriter:

@@ -81,6 +81,7 @@ class Workspace:
     cache = _Below(".pestline/cache")
     features = _Below(".pestline/cache/features-1")
     checked_backbones = _Below(".pestline/cache/checked-backbones")
+    assembled = _Below(".pestline/cache/assembled.json")
     needed_objects = _Below(".pestline/cache/needed-objects.json")
     checkpoints = _Below(".pestline/checkpoints")
     journals = _Below(".pestline/journals")

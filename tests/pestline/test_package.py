@@ -6,23 +6,45 @@ import sysconfig
 import venv
 from collections import Counter
 
+import pytest
+
 from testbed.site import CHECKOUT, Site
 
+# Gigabytes of CUDA would come with another torch.
+TORCH = ("torch", "triton", "nvidia", "cuda")
 
-def test_the_demo_runs_from_a_wheel_installed_elsewhere(tmp_path):
+
+def resolved(*options):
+    words = ["uv", "pip", "compile", "--quiet", "--no-header", "--no-annotate", *options]
+    return Site(CHECKOUT).command(*words, "pyproject.toml").stdout.split()
+
+
+@pytest.mark.parametrize("python", ["3.11", "3.14"])
+def test_a_plain_install_needs_no_compiler_on_arm(python):
+    target = "--python-platform=aarch64-manylinux_2_28", f"--python-version={python}"
+    pure_python = "--no-binary=antlr4-python3-runtime"
+    assert len(resolved(*target, "--only-binary=:all:", pure_python)) > 100
+
+
+def test_the_demo_runs_from_a_wheel_on_the_lowest_versions_that_it_allows(tmp_path):
     here = Site(tmp_path)
     here.command("uv", "build", "--quiet", "--out-dir", "dist", CHECKOUT)  # By way of the sdist.
     venv.create(tmp_path / "env", symlinks=True)
     [wheel] = tmp_path.glob("dist/*.whl")
-    here.command("uv", "pip", "install", "--no-deps", "--python", "env/bin/python", wheel)
-    # This borrows the dependencies but not the checkout, as their own .pth files are not read.
+    locked = set((CHECKOUT / "requirements.lock").read_text().split())
+    lowest = set(resolved("--resolution=lowest-direct", "--python=" + sys.executable)) - locked
+    lowest = [pin for pin in lowest if not pin.startswith(TORCH)]
+    here.command("uv", "pip", "install", "--no-deps", "--python", "env/bin/python", wheel, *lowest)
+    # This borrows the rest but not the checkout, as their own .pth files are not read.
     [packages] = tmp_path.glob("env/lib/*/site-packages")
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
     pestline = ["env", f"PATH={os.defpath}", tmp_path / "env/bin/pestline"]
 
-    said = here.command(*pestline, "demo").stdout
+    said = here.command(*pestline, "demo")
 
-    assert "synthetic blue weevil (30/100)" in said
+    assert "synthetic blue weevil (30/100)" in said.stdout
+    assert "leaked" not in said.stderr
+    assert "erase" in here.command(*pestline, "--help").stdout
     demo = Site(tmp_path / "pestline-demo")
     status = json.loads(demo.command(*pestline, "status", "--json").stdout)
     assert (status["data"]["tag"], status["model"]["tag"]) == ("data-v1", "model-v1")

@@ -190,7 +190,9 @@ def test_training_stops_when_validation_stops_improving(trained):
 
 
 @pytest.mark.usefixtures("no_gpu")  # A machine may have only one.
-def test_two_processes_train_one_model_and_listen_only_on_loopback(trained):
+def test_two_processes_train_one_model_and_listen_only_on_loopback(trained, monkeypatch):
+    (trained.root / "training.py").write_text("raise SystemExit('a script of the user')")
+    monkeypatch.chdir(trained.root)
     trained.set_params(train=SMALL_PAPER | {"processes": 2})
     before, ranks, addresses = set(psutil.Process().children(recursive=True)), set(), set()
     training = threading.Thread(target=train.run, args=(trained.workspace,))

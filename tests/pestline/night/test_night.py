@@ -109,7 +109,7 @@ def test_a_night_with_nothing_new_reads_and_changes_nothing(trained):
     before = trained.files("data", "models")
     said = trained.pestline("run").stderr
     assert "read 0 new or changed files" in said
-    assert said.count("up to date") == 5
+    assert said.count("up to date") == 6
     assert trained.files("data", "models") == before
 
 

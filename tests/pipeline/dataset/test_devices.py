@@ -1,6 +1,6 @@
 import pytest
 
-from pipeline.dataset.devices import Device, Devices
+from pipeline.dataset.devices import Device, Devices, without_devices
 from pipeline.errors import PestlineError
 
 
@@ -48,3 +48,11 @@ def test_a_device_needs_no_row_and_a_row_no_position(tmp_path):
 def test_a_fault_names_its_row(tmp_path, rows, cause):
     with pytest.raises(PestlineError, match=f"devices.csv: {cause}"):
         load(tmp_path, f"device,latitude,longitude,timezone,active\n{rows}")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_an_erased_device_loses_its_row_and_all_others_stay_as_typed(encoding):
+    kept = 'Traps of 2025\r\n\r\ntrap;notes;active\r\n2;"by the\r\ncafé";1\r\n'
+    table = kept + '01;"Mrs\nOkafor";1\r\n3;;1\r\n'
+    left = without_devices(table.encode(encoding), ["1"])
+    assert left.decode("utf-8-sig") == kept + "3;;1\r\n"

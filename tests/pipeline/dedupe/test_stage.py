@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+from PIL import ImageOps
 
 from pestline.demo.insects import draw_insect
 from pipeline.dataset.links import read_links
@@ -121,3 +122,26 @@ def test_a_dask_cluster_gives_the_same_links(nights, tmp_path):
         remote = Nights(tmp_path / "remote", workers)
         remote.run(pictures([1, 2]))
     assert remote.links() == nights.links()
+
+
+class InThisProcess:
+    count = 1
+
+    def map(self, work, jobs, rescue=None):
+        return map(work, jobs)
+
+
+def test_what_needs_no_fitting_gets_none(tmp_path, monkeypatch):
+    """Overlapping frames of one visit, and a mirrored copy."""
+    monkeypatch.setattr("pipeline.dedupe.comparison.overlay", None)
+    ground, other = draw_insect(BEETLE, 1, (800, 600)), draw_insect(BEETLE, 2)
+    flight = {
+        f"drone-202506011200{x // 20:02d}.jpg": ground.crop((x, 0, x + 600, 600))
+        for x in (0, 80, 160)
+    }
+    copies = {"a.jpg": other, "a-mirrored.jpg": ImageOps.mirror(other)}
+
+    manifest = Nights(tmp_path, InThisProcess()).run(flight | copies)
+
+    assert dropped(manifest) == {"a-mirrored.jpg": "a.jpg"}
+    assert manifest.group[list(flight)].nunique() == 1

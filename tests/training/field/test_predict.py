@@ -27,7 +27,7 @@ def confidences(answer):
 
 
 def predicted(model_file, *paths):
-    return [json.loads(line) for line in prediction_lines(model_file, paths, as_json=True)]
+    return [json.loads(line) for line in prediction_lines(model_file, list(map(str, paths)), True)]
 
 
 def test_predict_needs_no_torch_and_agrees_with_the_night(first_night):
@@ -63,11 +63,26 @@ def test_any_format_or_orientation_gives_the_same_answer(model_file, tmp_path):
 def test_an_unreadable_photo_fails_the_call_but_not_the_other_photos(model_file, tmp_path):
     (tmp_path / "a.jpg").write_bytes(insect(1)[:2000])
     (tmp_path / "b.jpg").write_bytes(insect(1))
-    lines = prediction_lines(model_file, [tmp_path], as_json=False)
+    lines = prediction_lines(model_file, [str(tmp_path)], as_json=False)
 
     assert "b.jpg: " in next(lines)
     with pytest.raises(PestlineError, match="1 of 2 photos"):
         next(lines)
+
+
+def test_photos_in_s3_are_named_by_key_or_by_prefix(model_file, bucket, tmp_path):
+    for key in ("trap/a.jpg", "trap/more/b.jpg", "trap-2/c.jpg"):
+        bucket.upload(key, insect(1))
+    bucket.upload("trap/notes.txt", "no photo")
+    (tmp_path / "a.jpg").write_bytes(insect(1))
+    trap = bucket.uri("uploads/trap")
+
+    *answers, local = predicted(model_file, trap, f"{trap}-2/c.jpg", tmp_path / "a.jpg")
+
+    uris = [f"{trap}/a.jpg", f"{trap}/more/b.jpg", f"{trap}-2/c.jpg"]
+    assert answers == [local | {"path": uri} for uri in uris]
+    with pytest.raises(PestlineError, match="nothing at"):
+        predicted(model_file, f"{trap}/a")
 
 
 def test_bad_paths_are_named(model_file, tmp_path):
