@@ -13,11 +13,16 @@ from pipeline.progress import log
 def set_up_process() -> None:
     # Collecting garbage while large libraries load, and again at exit, is a fifth of a short run.
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
+
+
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # It would list all its objects as leaks.
+        gc.freeze()
 
 
 def own_path() -> str:

@@ -66,9 +66,9 @@ def _surroundings(grey: np.ndarray, points: np.ndarray) -> np.ndarray:
     samples = np.empty(grid.shape, np.float32)
     for halved in range(_HALVINGS + 1):
         if (own := halvings == halved).any():
-            places = (grid[own] * 0.5**halved).view((np.float32, 2))
+            places = grid[own] * 0.5**halved
             samples[own] = cv2.remap(
-                grey, places, np.empty(0), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+                grey, places.real, places.imag, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
             )
         grey = cv2.pyrDown(grey)
     return samples.reshape(-1, _SAMPLES, _SAMPLES)

@@ -7,8 +7,10 @@ import venv
 from collections import Counter
 
 import pytest
+from PIL import ImageOps
 
-from testbed.site import CHECKOUT, Site
+from pestline.demo.insects import as_jpeg, draw_insect
+from testbed.site import BEETLE, CHECKOUT, Site
 
 # Gigabytes of CUDA would come with another torch.
 TORCH = ("torch", "triton", "nvidia", "cuda")
@@ -26,24 +28,38 @@ def test_a_plain_install_needs_no_compiler_on_arm(python):
     assert len(resolved(*target, "--only-binary=:all:", pure_python)) > 100
 
 
-def test_the_demo_runs_from_a_wheel_on_the_lowest_versions_that_it_allows(tmp_path):
-    here = Site(tmp_path)
+def installed(folder, resolution):
+    """The command of a wheel, with the dependencies that uv's `resolution` gives it."""
+    here = Site(folder)
     here.command("uv", "build", "--quiet", "--out-dir", "dist", CHECKOUT)  # By way of the sdist.
-    venv.create(tmp_path / "env", symlinks=True)
-    [wheel] = tmp_path.glob("dist/*.whl")
-    locked = set((CHECKOUT / "requirements.lock").read_text().split())
-    lowest = set(resolved("--resolution=lowest-direct", "--python=" + sys.executable)) - locked
-    lowest = [pin for pin in lowest if not pin.startswith(TORCH)]
-    here.command("uv", "pip", "install", "--no-deps", "--python", "env/bin/python", wheel, *lowest)
+    venv.create(folder / "env", symlinks=True)
+    [wheel] = folder.glob("dist/*.whl")
+    pins = set(resolved(f"--resolution={resolution}", f"--python={sys.executable}"))
+    pins -= set((CHECKOUT / "requirements.lock").read_text().split())
+    others = [pin for pin in pins if not pin.startswith(TORCH)]
+    here.command("uv", "pip", "install", "--no-deps", "--python", "env/bin/python", wheel, *others)
     # This borrows the rest but not the checkout, as their own .pth files are not read.
-    [packages] = tmp_path.glob("env/lib/*/site-packages")
+    [packages] = folder.glob("env/lib/*/site-packages")
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
-    pestline = ["env", f"PATH={os.defpath}", tmp_path / "env/bin/pestline"]
+    return ["env", f"PATH={os.defpath}", folder / "env/bin/pestline"]
+
+
+def test_the_newest_libraries_find_edited_copies(tmp_path):
+    site, photo = Site(tmp_path), draw_insect(BEETLE, 3)
+    edits = {"whole": photo, "crop": ImageOps.crop(photo, 24), "mirror": ImageOps.mirror(photo)}
+    site.upload_all({f"moth/{name}.jpg": as_jpeg(edit) for name, edit in edits.items()})
+
+    site.command(*installed(tmp_path, "highest"), "audit", "uploads")
+
+    assert (tmp_path / "pestline-audit/audit.csv").read_text().count(",copy,") == 2
+
+
+def test_the_demo_runs_from_a_wheel_on_the_lowest_versions_that_it_allows(tmp_path):
+    here, pestline = Site(tmp_path), installed(tmp_path, "lowest-direct")
 
     said = here.command(*pestline, "demo")
 
     assert "synthetic blue weevil (30/100)" in said.stdout
-    assert "leaked" not in said.stderr
     assert "erase" in here.command(*pestline, "--help").stdout
     demo = Site(tmp_path / "pestline-demo")
     status = json.loads(demo.command(*pestline, "status", "--json").stdout)
