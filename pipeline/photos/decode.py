@@ -124,6 +124,8 @@ def _decode(data: bytes, size: int) -> DecodedPhoto:
         shown = shown.transpose(_UPRIGHT[orientation])
         if orientation >= 5:
             width, height = height, width
+    if shown is image:  # A format's own class relies on its `info`.
+        shown = image.copy()
     shown.info = {}
     turned_by = orientation if orientation in _UPRIGHT else 1
     return DecodedPhoto(shown, width, height, taken, camera, turned_by)
