@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := $(CURDIR)/.venv/bin
 # MongoDB and Chromium, where the machine has none: the tests drive the real ones.
 export PATH := $(BIN):$(PATH):$(CURDIR)/.venv/services/bin
@@ -31,5 +31,5 @@ test: lint services
 	$(BIN)/pytest --numprocesses 2 --dist worksteal --durations 10
 
 lock: install
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+	$(BIN)/uv pip compile --quiet --universal --upgrade --no-header --no-annotate \
 		--all-extras --group dev --group benchmarks pyproject.toml --output-file requirements.lock

@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from pestline.opened import OpenRelease
 
 
-def open(folder: str | PathLike[str], version: str | int | None = None) -> "OpenRelease":
+def open(folder: str | PathLike[str], version: str | int | None = None) -> OpenRelease:
     """A release of the workspace in `folder`, such as "data-v3". By default, the newest."""
     from pestline.opened import OpenRelease
 

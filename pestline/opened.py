@@ -52,9 +52,7 @@ class OpenRelease:
         """Of individuals, by date, device and label."""
         return count(self._census, self._files)
 
-    def split(
-        self, name: str, transform: Callable[[Image.Image], Any] | None = None
-    ) -> "TorchSplit":
+    def split(self, name: str, transform: Callable[[Image.Image], Any] | None = None) -> TorchSplit:
         """Pairs of a photo and its class's number. With no `transform`, a photo is a tensor."""
         from training.data.torch_split import TorchSplit
 

@@ -30,7 +30,7 @@ def read_params(workspace: Workspace) -> dict[str, Any]:
 def known_zone(name: str) -> str:
     try:
         ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
+    except ZoneInfoNotFoundError, ValueError, OSError:
         raise ValueError("it must be a time zone such as Europe/Copenhagen") from None
     return name
 

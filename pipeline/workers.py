@@ -5,15 +5,12 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, wait
 from contextlib import ExitStack
 from itertools import islice
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from pipeline.errors import PassingError, PestlineError
 from pipeline.params import WorkersParams
 from pipeline.processes import LocalPool, usable_cores
 from pipeline.progress import log
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 _SECONDS_BETWEEN_LOOKS = 10
 _SECONDS_FOR_A_WORKER = 300
@@ -40,7 +37,7 @@ class Workers:
     def __exit__(self, *_: object) -> None:
         self._stop()
 
-    def map(
+    def map[Job, Result](
         self,
         work: Callable[[Job], Result],
         jobs: Iterable[Job],
@@ -72,7 +69,7 @@ class Workers:
                 running = deque((job, self._submit(work, job)) for job, _ in running)
             yield result
 
-    def alone(self, work: Callable[[Job], Result], job: Job) -> Result:
+    def alone[Job, Result](self, work: Callable[[Job], Result], job: Job) -> Result:
         try:
             return self._result(self._submit(work, job))
         except self._deaths:
@@ -82,7 +79,7 @@ class Workers:
                 "lower `workers.processes` in params.yaml and run again."
             ) from None
 
-    def _result(self, future: Future[Result]) -> Result:
+    def _result[Result](self, future: Future[Result]) -> Result:
         """Dask would keep a job for ever, for a worker that may never come."""
         while self._cluster and not wait([future], _SECONDS_BETWEEN_LOOKS).done:
             self._await_a_worker(self._cluster)
@@ -100,7 +97,7 @@ class Workers:
             "start it and its workers, or clear `workers.dask_scheduler` in params.yaml."
         )
 
-    def _submit(self, work: Callable[[Job], Result], job: Job) -> Future[Result]:
+    def _submit[Job, Result](self, work: Callable[[Job], Result], job: Job) -> Future[Result]:
         if self._executor is None:  # Started late, so that a quiet night starts nothing.
             address = self._params.dask_scheduler
             self._executor = (

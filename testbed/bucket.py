@@ -32,7 +32,7 @@ def s3_server() -> Iterator[str]:
 
 
 class _Forward(BaseHTTPRequestHandler):
-    server: "Proxy"
+    server: Proxy
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 

@@ -59,7 +59,7 @@ class Site:
         site.workspace.write(check_mark(site.workspace), b"")  # The check would take seconds.
         return site
 
-    def copy(self, root: Path) -> "Site":
+    def copy(self, root: Path) -> Site:
         """The uploads are links to this one's, since a copied file would count as changed."""
 
         def copy_file(source: str, target: str) -> None:
@@ -122,7 +122,7 @@ class Site:
             ["pestline", *words], cwd=self.root, start_new_session=True, **options
         )
 
-    def clone(self, root: Path) -> "Site":
+    def clone(self, root: Path) -> Site:
         self.command("git", "clone", "--quiet", ".", root)
         return Site(root)
 

@@ -62,7 +62,9 @@ def _without_insects(picture: np.ndarray, boxes: Sequence[Box]) -> np.ndarray:
 
 def _swayed(picture: np.ndarray, rng: random.Random) -> np.ndarray:
     height, width = picture.shape[:2]
-    motion = cv2.getRotationMatrix2D((width / 2, height / 2), rng.uniform(-_TURN, _TURN), 1)
+    motion: np.ndarray = cv2.getRotationMatrix2D(
+        (width / 2, height / 2), rng.uniform(-_TURN, _TURN), 1
+    )
     motion[:, 2] += np.array([rng.uniform(-_SWAY, _SWAY) for _ in range(2)])
     return cv2.warpAffine(
         picture, motion, (width, height), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT

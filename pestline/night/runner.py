@@ -41,7 +41,7 @@ class Runner:
     def call(self, work: Callable[..., None], *arguments: Any) -> None:
         try:
             held = self._started().submit(_call, work, *arguments).result()
-        except (BrokenExecutor, CrashError):
+        except BrokenExecutor, CrashError:
             self._stop()
             raise CrashError("it was stopped or crashed (see the log above).") from None
         if held > _MOST_BYTES:

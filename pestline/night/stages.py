@@ -66,7 +66,7 @@ def reproduce(workspace: Workspace, stage: str, runner: Runner, force: bool = Fa
             nullcontext() if is_edited else _relayed(run),
         ):
             return dvc.reproduce(workspace, stage, force)
-    except (CrashError, dvc.StageFailedError):
+    except CrashError, dvc.StageFailedError:
         raise PassingError(
             f"`{stage}` was stopped or crashed, perhaps for lack of memory or disk space "
             "(see the log above): run again, and it resumes."

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from importlib.metadata import version
 from importlib.resources import files
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import uvicorn
 from fastapi import Depends, FastAPI, HTTPException, Request
@@ -44,8 +44,6 @@ _REFUSALS: dict[int | str, dict[str, Any]] = {
     422: {"description": "The photo is empty, damaged, cut short, or has too many pixels."},
     503: {"description": "It is busy or short of memory, or /predict has no model yet."},
 }
-
-Reply = TypeVar("Reply")
 
 
 def run_service(adviser: Adviser, host: str, port: int) -> None:
@@ -96,7 +94,7 @@ def create_app(adviser: Adviser, token: str | None) -> FastAPI:
         "openapi_extra": {"requestBody": _BODY},
     }
 
-    async def answer(request: Request, work: Callable[[bytes], Reply]) -> Reply:
+    async def answer[Reply](request: Request, work: Callable[[bytes], Reply]) -> Reply:
         try:
             return await intake.answer(request, work)
         except UnreadablePhotoError as error:

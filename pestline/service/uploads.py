@@ -3,7 +3,7 @@
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from tempfile import SpooledTemporaryFile
-from typing import IO, TypeVar
+from typing import IO
 
 import anyio
 from fastapi import HTTPException, Request
@@ -24,8 +24,6 @@ _SILENT_SECONDS = 30
 _SLOWEST = 1000  # Bytes a second, which any phone manages.
 _MOST_FIELDS = 10
 
-Reply = TypeVar("Reply")
-
 
 class Intake:
     def __init__(self) -> None:
@@ -34,7 +32,7 @@ class Intake:
         self._line = anyio.Lock()  # Or two large photos would each hold half of the turns.
         self._headers = anyio.CapacityLimiter(1)  # Some formats' readers load the whole file.
 
-    async def answer(self, request: Request, work: Callable[[bytes], Reply]) -> Reply:
+    async def answer[Reply](self, request: Request, work: Callable[[bytes], Reply]) -> Reply:
         if self.in_flight >= _MOST_IN_FLIGHT:
             raise HTTPException(503, "The service is busy: try again.", {"Retry-After": "5"})
         self.in_flight += 1
@@ -73,7 +71,7 @@ async def _upload(request: Request) -> AsyncIterator[IO[bytes]]:
         await form.close()
 
 
-async def _limited_body(request: Request) -> AsyncGenerator[bytes, None]:
+async def _limited_body(request: Request) -> AsyncGenerator[bytes]:
     too_large = HTTPException(413, TOO_LARGE)
     if int(request.headers.get("content-length", 0)) > MAX_UPLOAD_BYTES:
         raise too_large

@@ -68,10 +68,8 @@ class Difference:
         gap = max(shape) // 50 * 2 + 1  # Joins letters into words, and words into lines.
         joined = cv2.dilate(faint, np.ones((gap // 4 * 2 + 1, gap), np.uint8))
         count, patches, boxes, centres = cv2.connectedComponentsWithStats(joined)
-        sizes, area = (
-            np.bincount(patches[strong > 0], minlength=count),
-            cv2.countNonZero(pair.shared),
-        )
+        sizes = np.bincount(patches[strong > 0].astype(int), minlength=count)
+        area = cv2.countNonZero(pair.shared)
         photos = (pair.below, pair.above) if later_is_above else (pair.above, pair.below)
         found = []
         for patch in np.flatnonzero(sizes >= _LEAST_PIXELS):
@@ -100,7 +98,7 @@ def _shape(mask: np.ndarray, difference: np.ndarray) -> tuple[float, float, floa
     if sides[0] < sides[1]:
         sides, angle = (sides[1], sides[0]), angle + 90
     length, width = (round(side) + 1 for side in sides)
-    level = cv2.getRotationMatrix2D(centre, angle, 1)
+    level: np.ndarray = cv2.getRotationMatrix2D(centre, angle, 1)
     level[:, 2] += np.array([length - 1, width - 1]) / 2 - centre
     line = cv2.warpAffine(difference, level, (length, width)).astype(np.float32)
     middle = line[width // 4 : width - width // 4]

@@ -80,7 +80,7 @@ class Scene:
         sides = zip(thing.box, self.strength.shape, strict=True)
         return any(min(own.stop, side - own.start) < SWAY * side for own, side in sides)
 
-    def has_view_of(self, other: "Scene") -> bool:
+    def has_view_of(self, other: Scene) -> bool:
         """Both are sheets on which the light falls alike, or they have much the same detail."""
         if self.is_plain and other.is_plain:
             a, b = (
@@ -91,13 +91,13 @@ class Scene:
         own, its = self.contrast.ravel(), Scene(other.pixels_on(self)).contrast.ravel()
         return bool(own @ its > _SAME_DETAIL * np.linalg.norm(own) * np.linalg.norm(its))
 
-    def has_another_subject_than(self, other: "Scene") -> bool:
+    def has_another_subject_than(self, other: Scene) -> bool:
         """Much of the middle differs, as between two specimens above one caption."""
         own, its = middle_ninth(self.pixels), middle_ninth(other.pixels_on(self))
         differences = brightest(cv2.absdiff(own, its))
         return bool((differences > _OTHER_LEVELS).mean() > _SUBJECT_SHARE)
 
-    def pixels_on(self, other: "Scene") -> np.ndarray:
+    def pixels_on(self, other: Scene) -> np.ndarray:
         """With the sway and the light that `other` has."""
         x, y = other.shift_of(self)
         gains = np.divide(cv2.mean(other._light), np.add(cv2.mean(self._light), 1e-3))[:3]
@@ -107,7 +107,7 @@ class Scene:
         )
         return cv2.transform(moved, np.diag(gains))
 
-    def shift_of(self, other: "Scene") -> tuple[int, int]:
+    def shift_of(self, other: Scene) -> tuple[int, int]:
         """How far right and down the camera's sway has moved things in `other`."""
         if other not in self._shifts:
             a, b = (cv2.pyrDown(scene.strength.clip(max=0.3)) for scene in (self, other))
@@ -117,7 +117,7 @@ class Scene:
             self._shifts[other], other._shifts[self] = (x, y), (-x, -y)
         return self._shifts[other]
 
-    def in_place(self, other: "Scene", things: list[Thing] | None = None) -> list[Thing]:
+    def in_place(self, other: Scene, things: list[Thing] | None = None) -> list[Thing]:
         """Those of this scene's things that `other`, of the same size, shows in the same place."""
         shifts = {self.shift_of(other), (0, 0)}
         return [
@@ -126,7 +126,7 @@ class Scene:
             if any(self._is_in_place(thing, other, shift) for shift in shifts)
         ]
 
-    def gone(self, other: "Scene", things: list[Thing] | None = None) -> list[Thing]:
+    def gone(self, other: Scene, things: list[Thing] | None = None) -> list[Thing]:
         """Those in whose place `other` shows only the background. One that is covered is not."""
         shift = self.shift_of(other)
         gone = [
@@ -137,7 +137,7 @@ class Scene:
         ]
         return [thing for thing in gone if not self._is_in_place(thing, other, (0, 0))]
 
-    def _is_in_place(self, thing: Thing, other: "Scene", shift: tuple[int, int]) -> bool:
+    def _is_in_place(self, thing: Thing, other: Scene, shift: tuple[int, int]) -> bool:
         if (around := other._around(thing, shift, _SLACK)) is None:
             return False
         own = self.contrast[thing.box]

@@ -116,11 +116,11 @@ def _lie_among(files: pd.DataFrame, is_chosen: pd.Series) -> pd.Series:
     """The files with no device, such as its logs, in a folder or archive of its photos alone."""
 
     def folders(rows: pd.DataFrame) -> set[tuple[str, str]]:
-        return {one for own in map(_folders, rows.source, rows.key) for one in own}
+        return {one for own in map(_folders, rows.source, rows.key, strict=True) for one in own}
 
     others = files[~is_chosen & (files.kind == Kind.PHOTO)]
     own = folders(files[is_chosen]) - folders(others)
-    places = map(_folders, files.source, files.key + "/")
+    places = map(_folders, files.source, files.key + "/", strict=True)
     return pd.Series([not own.isdisjoint(place) for place in places], files.index)
 
 

@@ -35,7 +35,9 @@ def preview(workspace: Workspace, plan: Plan) -> Iterator[str]:
     same = staying.id.isin({*files.id[files.kind == Kind.PHOTO], *plan.unmatched})
     yield from _listed("These show the same photographs, and stay", _named(staying[same]))
     tables = staying[staying.kind == Kind.TABLE]
-    is_cut = [name in plan.tables for name in map(stored_as, tables.id, tables.checksum)]
+    is_cut = [
+        name in plan.tables for name in map(stored_as, tables.id, tables.checksum, strict=True)
+    ]
     yield from _listed("These tables lose their rows on them", _named(tables.loc[is_cut]))
     yield from _touched(workspace, plan)
     yield OUT_OF_REACH

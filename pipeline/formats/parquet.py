@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import IO, Any
 
 import pandas as pd
 import pyarrow as pa
@@ -12,7 +12,7 @@ from pipeline.formats.json_file import newer_format
 
 _VERSION = b"pestline.format"
 
-Rows: TypeAlias = pd.DataFrame | pa.Table | Sequence[dict[str, Any]]
+type Rows = pd.DataFrame | pa.Table | Sequence[dict[str, Any]]
 
 
 def schema(version: int, **columns: pa.DataType) -> pa.Schema:

@@ -96,7 +96,7 @@ def _original(job: tuple[str, bytes]) -> list[FileRecord]:
     try:
         photo = decode(data)
         jpeg = encode_whole(photo.image)
-    except (UnreadablePhotoError, ValueError):  # Wider than a JPEG can be. Its annotation is told.
+    except UnreadablePhotoError, ValueError:  # Wider than a JPEG can be. Its annotation is told.
         return []
     facts = _facts(photo.image, photo.image.size, (0, 0, *photo.image.size))
     return [

@@ -24,7 +24,7 @@ class Box(NamedTuple):
     label: str | None = None  # None: not identified.
 
     @classmethod
-    def at(cls, edges: Sequence[float], label: str | None = None) -> "Box":
+    def at(cls, edges: Sequence[float], label: str | None = None) -> Box:
         """Rounded, so that it is the same box after a journey through shares or through text."""
         left, top, right, bottom = (round(float(edge), 3) for edge in edges)
         return cls(left, top, right, bottom, label)

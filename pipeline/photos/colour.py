@@ -70,5 +70,5 @@ def _transform_to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform 
         if mode == "RGB" and ImageCms.getProfileDescription(source).startswith("sRGB"):
             return None
         return ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, "RGB")
-    except (OSError, ImageCms.PyCMSError):  # Viewers, too, pass over a profile that does not fit.
+    except OSError, ImageCms.PyCMSError:  # Viewers, too, pass over a profile that does not fit.
         return None

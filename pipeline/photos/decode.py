@@ -64,7 +64,7 @@ def decode(data: bytes, size: int = MAX_PIXELS) -> DecodedPhoto:
             return _decode(data, size)
     except UnidentifiedImageError:
         raise NotAPhotoError("not a photo in any known format, or its header is cut") from None
-    except (UnreadablePhotoError, MemoryError):
+    except UnreadablePhotoError, MemoryError:
         raise
     except Exception as error:  # noqa: BLE001 - on damaged bytes, decoders raise every type
         raise UnreadablePhotoError(f"damaged or cut short: {error}".strip()) from None
@@ -148,7 +148,7 @@ def _read_exif(image: Image.Image) -> tuple[int, datetime | None, str | None]:
     try:
         exif = image.getexif()
         stamp = exif.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal)
-    except (OSError, SyntaxError, ValueError):  # A viewer shows a photo whose EXIF is damaged.
+    except OSError, SyntaxError, ValueError:  # A viewer shows a photo whose EXIF is damaged.
         return 1, None, None
     names = (str(exif.get(tag, "")) for tag in (ExifTags.Base.Make, ExifTags.Base.Model))
     camera = " ".join(" ".join(names).replace("\0", " ").split())
@@ -157,6 +157,6 @@ def _read_exif(image: Image.Image) -> tuple[int, datetime | None, str | None]:
             int, re.findall(r"\d+", str(stamp or exif.get(ExifTags.Base.DateTime)))[:6]
         )
         taken = datetime(year, month, day, hour, minute, second)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         taken = None
     return exif.get(ExifTags.Base.Orientation, 1), taken, camera or None

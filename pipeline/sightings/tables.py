@@ -137,7 +137,7 @@ class Survey:
             pictures |= dict(rows[rows.track.isin(own.index)].dropna().to_numpy())
         return pictures
 
-    def extended(self, output: OutputWriter, part: Part) -> "Survey":
+    def extended(self, output: OutputWriter, part: Part) -> Survey:
         """A part counts from the moment that its `files` are written, so they are last."""
         number = max(self.parts, default=0) + 1
         for name, schema in _SCHEMAS.items():

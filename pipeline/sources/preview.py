@@ -42,7 +42,7 @@ def preview(workspace: Workspace, source: Source) -> list[tuple[str, str]]:
         files = [SourceFile(key, 0, ()) for key in photos]
         said = read_source(files, source.layout, Taxonomy.load(workspace.taxonomy))
         in_words = partial(_in_words, is_frame=source.kind == "frames")
-        readings |= zip(photos, map(in_words, said, read_stamps(photos)), strict=True)
+        readings |= zip(photos, map(in_words, said, read_stamps(photos), strict=True), strict=True)
     by_folder = defaultdict(list)
     for key in readings:
         if not litter(key):

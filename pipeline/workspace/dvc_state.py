@@ -41,7 +41,7 @@ def _parsed(lock: bytes) -> tuple[Hashes, Mapping[str, Hashes]]:
                 for name, own in stages.items()
             },
         )
-    except (YAMLError, AttributeError, KeyError, TypeError):
+    except YAMLError, AttributeError, KeyError, TypeError:
         raise PestlineError(
             "dvc.lock is damaged: restore it with `git checkout dvc.lock && dvc checkout --force`."
         ) from None

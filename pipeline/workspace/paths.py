@@ -20,7 +20,7 @@ class _Below:
     def __init__(self, relative: str) -> None:
         self.relative = relative
 
-    def __get__(self, workspace: "Workspace", owner: type) -> Path:
+    def __get__(self, workspace: Workspace, owner: type) -> Path:
         return workspace.root / self.relative
 
 

@@ -79,5 +79,5 @@ def _if_possible(part: Callable[[], Any]) -> Any:
     """The report matters most when something is missing or damaged, so it does without that."""
     try:
         return part()
-    except (PestlineError, OSError, ValueError, ArrowException):
+    except PestlineError, OSError, ValueError, ArrowException:
         return None

@@ -44,7 +44,7 @@ def _sizes(workspace: Workspace) -> QueueSizes:
     try:
         desk = Desk.load(workspace)
         sizes = {queue.title: len(desk.queues[queue]) for queue in WORK}
-    except (PestlineError, ArrowInvalid):  # A missing or damaged input, which the night reports.
+    except PestlineError, ArrowInvalid:  # A missing or damaged input, which the night reports.
         return QueueSizes()
     return QueueSizes(queues=sizes, label_noise=label_noise(desk.curated))
 

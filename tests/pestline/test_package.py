@@ -6,7 +6,6 @@ import sysconfig
 import venv
 from collections import Counter
 
-import pytest
 from PIL import ImageOps
 
 from pestline.demo.insects import as_jpeg, draw_insect
@@ -21,9 +20,8 @@ def resolved(*options):
     return Site(CHECKOUT).command(*words, "pyproject.toml").stdout.split()
 
 
-@pytest.mark.parametrize("python", ["3.11", "3.14"])
-def test_a_plain_install_needs_no_compiler_on_arm(python):
-    target = "--python-platform=aarch64-manylinux_2_28", f"--python-version={python}"
+def test_a_plain_install_needs_no_compiler_on_arm():
+    target = "--python-platform=aarch64-manylinux_2_28", f"--python={sys.executable}"
     pure_python = "--no-binary=antlr4-python3-runtime"
     assert len(resolved(*target, "--only-binary=:all:", pure_python)) > 100
 

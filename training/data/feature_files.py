@@ -60,7 +60,7 @@ def _array(path: Path, name: str) -> np.ndarray | None:
     try:
         with np.load(path) as file:
             return np.asarray(file[name])
-    except (zipfile.BadZipFile, EOFError, KeyError, ValueError):
+    except zipfile.BadZipFile, EOFError, KeyError, ValueError:
         path.unlink()  # Damaged. Its photos are computed again.
         return None
 

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Generic, TypeVar
 
 from pydantic import Field
 
@@ -20,8 +19,6 @@ from training.field.classifier import FieldModel, LikelyClass, Prediction
 from training.field.insects import Insects, current_finder, current_model, insects_in, load_finder
 from training.files import FIELD_FINDER, FIELD_MODEL
 
-Loaded = TypeVar("Loaded")
-
 
 class NoModelError(PestlineError):
     """A network of traps may count for months before any class is ready."""
@@ -33,7 +30,7 @@ class Answer(Prediction):
     advice: str | None = Field(description="From taxonomy.csv. Null if `unknown`, or if none.")
 
 
-class Watched(Generic[Loaded]):
+class Watched[Loaded]:
     """A file, loaded again when it changes. Until a new one has loaded, the old one serves."""
 
     def __init__(self, path: Path | None, load: Callable[[], Loaded]) -> None:

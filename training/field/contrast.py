@@ -57,7 +57,7 @@ class _Spot(NamedTuple):
     def strength(self) -> float:
         return float(np.quantile(self.difference[self.difference > 0], 0.9))
 
-    def part(self, mask: np.ndarray, x: int = 0, y: int = 0) -> "_Spot":
+    def part(self, mask: np.ndarray, x: int = 0, y: int = 0) -> _Spot:
         """Where `mask` is true, whose corner is at `x` and `y`."""
         left, top, width, height = cv2.boundingRect(mask.astype(np.uint8))
         own = mask[top : top + height, left : left + width]

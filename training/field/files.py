@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from pipeline.errors import PestlineError
 from pipeline.formats.prose import shown
@@ -16,8 +16,6 @@ from pipeline.progress import log
 from pipeline.sources.entries import ChangedError, Entry, Location, UnavailableError
 from pipeline.sources.folder import Folder
 from pipeline.sources.layout import litter
-
-Result = TypeVar("Result")
 
 
 class Given(NamedTuple):
@@ -35,7 +33,7 @@ class Files:
         # For a model. Many photos are faster side by side, and one alone on all cores.
         self.threads = 1 if len(self.names) > 1 else 0
 
-    def each(self, work: Callable[[str, bytes], Result]) -> Iterator[Result]:
+    def each[Result](self, work: Callable[[str, bytes], Result]) -> Iterator[Result]:
         """In order. A photo that cannot be read is logged, and fails the call at the end."""
         answered = unreadable = 0
         pool = ThreadPoolExecutor(os.cpu_count())
@@ -95,7 +93,9 @@ def _objects(uri: str) -> list[Given]:
     ]
 
 
-def _tried(work: Callable[[str, bytes], Result], file: Given) -> Result | UnreadablePhotoError:
+def _tried[Result](
+    work: Callable[[str, bytes], Result], file: Given
+) -> Result | UnreadablePhotoError:
     try:
         return work(file.name, file.read())
     except UnreadablePhotoError as error:

@@ -112,7 +112,7 @@ class Patches:
 
     def _that_fit(self, frames: Sequence[Frame], learnt: Collection[str]) -> list[Frame]:
         """New and known ones by turns, each at random, so that nights take different ones."""
-        shuffled = [frames[at] for at in self._random.permutation(len(frames))]
+        shuffled = [frames[at] for at in self._random.permutation(len(frames)).tolist()]
         kinds = [[f for f in shuffled if (f.stamp in learnt) == known] for known in (False, True)]
         turns = sorted((n, kind) for kind, own in enumerate(kinds) for n in range(len(own)))
         ordered = [kinds[kind][n] for n, kind in turns]

@@ -40,7 +40,7 @@ class Checkpoint:
     history: list[dict[str, float]] = field(default_factory=list)  # From epoch 0, the start.
 
     @classmethod
-    def load(cls, fitting: Fitting) -> "Checkpoint":
+    def load(cls, fitting: Fitting) -> Checkpoint:
         return cls(
             **torch.load(fitting.checkpoint, map_location="cpu", weights_only=True, mmap=True)
         )

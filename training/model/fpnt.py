@@ -31,7 +31,7 @@ class Answers(NamedTuple):
     unknown: Tensor
 
     @classmethod
-    def joined(cls, batches: Iterable["Answers"]) -> "Answers":
+    def joined(cls, batches: Iterable[Answers]) -> Answers:
         return cls(*(torch.cat(parts).cpu() for parts in zip(*batches, strict=True)))
 
 
@@ -68,7 +68,7 @@ class Head(nn.Module):
         self.register_buffer("least_familiarity", torch.tensor(0.0))
         self.register_buffer("sure_from", torch.full((classes,), UNFITTED_SURE))
 
-    def train(self, mode: bool = True) -> "Head":
+    def train(self, mode: bool = True) -> Head:
         super().train(mode)
         self.standardise.train(mode and self.fine_tuned)  # Frozen features keep exact statistics.
         return self

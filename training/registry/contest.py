@@ -34,7 +34,7 @@ class _Gain(NamedTuple):
     error: float  # Relatives are no independent evidence, so it is that of their groups.
 
     @classmethod
-    def of(cls, photos: pd.DataFrame, candidate: np.ndarray, other: np.ndarray) -> "_Gain":
+    def of(cls, photos: pd.DataFrame, candidate: np.ndarray, other: np.ndarray) -> _Gain:
         labels = photos.label.to_numpy()
         new, old = candidate == labels, other == labels
         gains = new.astype(float) - old

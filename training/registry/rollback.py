@@ -27,7 +27,7 @@ class Rollback(BaseModel):
     def load(cls, workspace: Workspace, line: Line) -> Self:
         try:
             return cls.model_validate_json(line.rollback(workspace).read_bytes())
-        except (OSError, ValidationError):
+        except OSError, ValidationError:
             name = workspace.relative(line.rollback(workspace))
             raise PestlineError(
                 f"{name} cannot be read: restore it with `git checkout {name}`, "

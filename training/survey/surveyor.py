@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice
-from typing import TypeVar
 
 import pandas as pd
 
@@ -17,8 +16,6 @@ from pipeline.workspace.paths import Workspace
 from training.field.insects import current_finder, current_model, load_finder
 from training.field.onnx_file import OnnxFile
 from training.survey import jobs
-
-Item = TypeVar("Item")
 
 _FRAMES_A_JOB, _INSECTS_A_JOB = 4, 32  # At most. Enough to outweigh sending the ONNX file.
 
@@ -73,7 +70,7 @@ class Surveyor:
                 sighted |= self._workers.alone(jobs.sight, (finder, [frame]))
         return sighted
 
-    def _shared(self, items: Iterable[Item], total: int, most: int) -> Iterator[list[Item]]:
+    def _shared[Item](self, items: Iterable[Item], total: int, most: int) -> Iterator[list[Item]]:
         """In jobs that are small enough for each worker to get some."""
         size, left = min(most, 1 + total // (2 * self._workers.count)), iter(items)
         return iter(lambda: list(islice(left, size)), [])

@@ -38,7 +38,7 @@ def read_annotation(key: str, data: bytes) -> list[Claim]:
         fault = " ".join(str(error).split())
     except KeyError as error:
         fault = f"it lacks {error}"
-    except (IndexError, TypeError, AttributeError):
+    except IndexError, TypeError, AttributeError:
         fault = "it is not laid out as its format is"
     else:
         if claims:

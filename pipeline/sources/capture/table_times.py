@@ -30,7 +30,7 @@ def read_times(rows: Sequence[Row]) -> list[str]:
         for row, text in zip(rows, texts, strict=True):
             try:
                 times.append(parse(_spelt_out(text, order)).isoformat() if text else "")
-            except (ValueError, OverflowError):
+            except ValueError, OverflowError:
                 faults.append((row.number, text))
                 break
         else:

@@ -58,7 +58,7 @@ class SampleDocuments(AbstractContextManager["SampleDocuments"]):
         self._name = dataset_name(workspace)
         try:
             self._client: MongoClient[Any] = MongoClient(uri, serverSelectionTimeoutMS=10_000)
-        except (ValueError, PyMongoError):  # The message may quote a password.
+        except ValueError, PyMongoError:  # The message may quote a password.
             raise PestlineError(
                 f"{URI_VARIABLE} is not a MongoDB address: correct or unset it."
             ) from None
