@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import IO
 
-import pic_scale
 import pillow_heif
 from PIL import ExifTags, Image, ImageSequence, PngImagePlugin, UnidentifiedImageError
 
@@ -15,6 +14,7 @@ from pipeline.errors import PestlineError
 from pipeline.limits import MAX_FILE_BYTES, MAX_PIXELS, MAX_SIDE, too_many_bytes
 from pipeline.photos.colour import as_shown, with_named_primaries
 from pipeline.photos.jpeg import load_jpeg
+from pipeline.photos.lanczos import shrunk
 
 pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 Image.MAX_IMAGE_PIXELS = None  # `decode` has its own, higher limit, and names it.
@@ -88,7 +88,7 @@ def at_most(image: Image.Image, long_side: int) -> Image.Image:
     """An RGB image in the same proportions, shrunk if it is larger."""
     if max(image.size) <= long_side:
         return image
-    return pic_scale.resize(image, fitted(image.size, long_side), pic_scale.Resampling.LANCZOS)
+    return shrunk(image, fitted(image.size, long_side))
 
 
 def fitted(size: tuple[int, int], long_side: int) -> tuple[int, int]:

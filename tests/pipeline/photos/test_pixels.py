@@ -7,6 +7,7 @@ from PIL import Image
 
 from pestline.demo.insects import draw_insect
 from pipeline.params import IngestParams
+from pipeline.photos import lanczos
 from pipeline.photos.pixels import encode
 from pipeline.photos.stored import StoredPhoto
 from testbed.site import BEETLE
@@ -47,3 +48,9 @@ def test_a_stored_photo_is_as_true_as_one_that_pillow_enlarges_and_saves(width, 
         for picture in (stored, Image.open(saved).crop(box))
     )
     assert own < pillows + 0.3  # Levels, of 255.
+
+
+def test_a_photo_is_shrunk_alike_on_arm(monkeypatch):
+    here = lanczos.shrunk(PICTURE, (150, 130))
+    monkeypatch.setattr(lanczos, "fast", None)
+    assert error(lanczos.shrunk(PICTURE, (150, 130)), here) < 1
