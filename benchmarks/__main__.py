@@ -15,8 +15,9 @@ from testbed.machine import isolate_environment
 
 _SECTIONS = {
     "Copies": ["dedupe_quality", "edited_copies"],
-    "Speed beside peers": ["originals", "web_photos"],
+    "Speed beside peers": ["originals", "web_photos", "distant_bucket"],
     "Nights": ["bucket_night", "scale", "rows", "neighbour_search", "soak"],
+    "Commands": ["commands"],
     "The model": ["model", "model_scale", "promotion"],
     "The finder": ["finder", "few_frames"],
     "The survey": ["survey", "survey_years"],

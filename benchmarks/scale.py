@@ -55,7 +55,7 @@ def run(data: Path, scratch: Path) -> list[Figure]:
             "12 times, 4 GB",
             growth <= 12 and first.gigabytes < 4,
         ),
-        Figure("Then nothing new", str(quiet), target="15 s", met=quiet.seconds < 15),
+        Figure("Then nothing new", str(quiet), target="2.5 s", met=quiet.seconds < 2.5),
         Figure("Then 1% new", f"{next_}: {share:.1%} of the first", target="7%", met=share < 0.07),
         Figure("`pestline --help`", f"{help_:.2f} s", target="0.3 s", met=help_ <= 0.3),
         Figure("`pestline status` there", f"{status:.2f} s", target="1 s", met=status <= 1),

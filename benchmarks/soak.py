@@ -32,6 +32,12 @@ def run(data: Path, scratch: Path) -> list[Figure]:
             met=all(kills.values()) and not faults,
         ),
         Figure(
+            "The longest of its commands",
+            ", ".join(
+                f"`{name}` {soak.killer.seconds[name]:.0f} s" for name in kills if name != "run"
+            ),
+        ),
+        Figure(
             "The remote after them",
             f"{sum(sizes.values()) / 1e6:.0f} MB in {len(sizes):,} files; "
             f"the history is {history / 1e6:.2f} MB",

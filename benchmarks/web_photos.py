@@ -1,60 +1,37 @@
-"""IP102's small photos: beside CleanVision, and from a distant S3 beside a local folder."""
+"""IP102's small photos, through a night and through `audit`, beside CleanVision."""
 
-import asyncio
-import os
-import subprocess
 import sys
 import tempfile
-import threading
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
 from pathlib import Path
-
-import boto3
 
 from benchmarks.figures import Figure
 from benchmarks.measuring import measure, new_workspace
-from pestline.night.local_airflow import is_listening
-from testbed.machine import free_port, wait_for
+
+ROUNDS = 3
 
 _CLEANVISION = "import sys, cleanvision; cleanvision.Imagelab(sys.argv[1]).find_issues()"
-_DELAY = 0.030
-_ROUNDS = 3
 
 
 def run(data: Path, scratch: Path) -> list[Figure]:
-    photos = data / "ip102-rice"
-
-    def seconds(source: str | Path, until: str) -> float:
-        with tempfile.TemporaryDirectory(dir=scratch) as folder:
-            workspace = new_workspace(Path(folder) / "workspace", "--ip102", source)
-            return measure(workspace, "pestline", "run", "--until", until).seconds
-
-    def audit() -> float:
-        return measure(scratch, sys.executable, "-c", _CLEANVISION, photos).seconds
-
-    audits = [(seconds(photos, "dedupe"), audit()) for _ in range(_ROUNDS)]
-    with _minio(scratch / "minio") as port:
-        _upload(photos, f"http://127.0.0.1:{port}")
-        os.environ["AWS_ENDPOINT_URL"] = f"http://127.0.0.1:{_delayed(port)}"
-        ingests = [
-            (seconds("s3://ip102", "ingest"), seconds(photos, "ingest")) for _ in range(_ROUNDS)
-        ]
+    photos, nights, audits = data / "ip102-rice", [], []
+    for _ in range(ROUNDS):
+        theirs = measure(scratch, sys.executable, "-c", _CLEANVISION, photos).seconds
+        nights.append((seconds_until("dedupe", photos, scratch), theirs))
+        audits.append((measure(scratch, "pestline", "audit", photos).seconds, theirs))
+    peer = "CleanVision's default audit"
     return [
-        _figure(
-            "`run --until dedupe` on the rice photos", "CleanVision's default audit", audits, 1
-        ),
-        _figure(
-            "`run --until ingest` on them from MinIO, 30 ms added to each request",
-            "A local folder",
-            ingests,
-            1.3,
-        ),
+        median_round("`run --until dedupe` on the rice photos", peer, nights, 1 / 1.3),
+        median_round("`audit` on them", peer, audits, 1 / 1.5),
     ]
 
 
-def _figure(work: str, peer: str, rounds: list[tuple[float, float]], target: float) -> Figure:
+def seconds_until(stage: str, ip102: str | Path, scratch: Path) -> float:
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+        workspace = new_workspace(Path(folder) / "workspace", "--ip102", ip102)
+        return measure(workspace, "pestline", "run", "--until", stage).seconds
+
+
+def median_round(work: str, peer: str, rounds: list[tuple[float, float]], target: float) -> Figure:
     """The median round, since these margins are no wider than a machine's variation."""
     rounds = sorted(rounds, key=lambda times: times[0] / times[1])
     ratios = ", ".join(f"{ours / theirs:.2f}" for ours, theirs in rounds)
@@ -63,56 +40,6 @@ def _figure(work: str, peer: str, rounds: list[tuple[float, float]], target: flo
         work,
         f"{ours:.1f} s: {ours / theirs:.2f} of its time ({ratios})",
         f"{peer}: {theirs:.1f} s",
-        f"{target:g} of its time",
+        f"{target:.2f} of its time",
         ours <= target * theirs,
     )
-
-
-@contextmanager
-def _minio(folder: Path) -> Iterator[int]:
-    port = free_port()
-    settings = {
-        "MINIO_BROWSER": "off",
-        "MINIO_UPDATE": "off",
-        "MINIO_ROOT_USER": os.environ["AWS_ACCESS_KEY_ID"],
-        "MINIO_ROOT_PASSWORD": os.environ["AWS_SECRET_ACCESS_KEY"],
-    }
-    command = ["minio", "server", "--quiet", "--address", f"127.0.0.1:{port}", str(folder)]
-    with subprocess.Popen(command, env=os.environ | settings, stderr=subprocess.DEVNULL) as server:
-        try:
-            wait_for(lambda: is_listening(port), "MinIO")
-            yield port
-        finally:
-            server.terminate()
-
-
-def _upload(folder: Path, endpoint: str) -> None:
-    client = boto3.client("s3", endpoint_url=endpoint)
-    client.create_bucket(Bucket="ip102")
-
-    def put(path: Path) -> None:
-        key = path.relative_to(folder).as_posix()
-        client.put_object(Bucket="ip102", Key=key, Body=path.read_bytes())
-
-    with ThreadPoolExecutor(8) as threads:
-        list(threads.map(put, (path for path in folder.rglob("*") if path.is_file())))
-
-
-def _delayed(port: int) -> int:
-    """Starts a proxy that holds back each request, and returns its port."""
-
-    async def pipe(source: asyncio.StreamReader, sink: asyncio.StreamWriter, delay: float) -> None:
-        with suppress(ConnectionError):
-            while data := await source.read(2**20):
-                await asyncio.sleep(delay)
-                sink.write(data)
-        sink.close()
-
-    async def connect(client: asyncio.StreamReader, to_client: asyncio.StreamWriter) -> None:
-        server, to_server = await asyncio.open_connection("127.0.0.1", port)
-        await asyncio.gather(pipe(client, to_server, _DELAY), pipe(server, to_client, 0))
-
-    loop = asyncio.new_event_loop()
-    proxy = loop.run_until_complete(asyncio.start_server(connect, "127.0.0.1", 0))
-    threading.Thread(target=loop.run_forever, daemon=True).start()
-    return int(proxy.sockets[0].getsockname()[1])

@@ -5,7 +5,7 @@ from PIL import Image
 try:
     import cykooz_resizer as fast
 except ModuleNotFoundError:  # On ARM.
-    fast = None  # type: ignore[assignment]
+    fast = None
 
 
 def shrunk(image: Image.Image, size: tuple[int, int]) -> Image.Image:

@@ -19,7 +19,7 @@ _START_SECONDS = 1  # Before that, a command only loads Python.
 class Killer:
     def __init__(self, rng: random.Random) -> None:
         self._rng = rng
-        self._seconds: dict[str, float] = {}
+        self.seconds: dict[str, float] = {}  # By step, the last; by command, the longest.
         self.kills: Counter[str] = Counter()  # By command.
 
     def night(self, site: Site, trains: bool, kills: int) -> None:
@@ -30,21 +30,21 @@ class Killer:
             process = site.start(*words)
             while process.poll() is None and step not in (Run.load(site.workspace) or Run()).steps:
                 time.sleep(0.02)
-            self._kill(process, "run", self._rng.random() * self._seconds.get(step, 1))
+            self._kill(process, "run", self._rng.random() * self.seconds.get(step, 1))
         site.pestline(*words)
         for name, taken in (Run.load(site.workspace) or Run()).steps.items():
-            self._seconds[name] = taken.seconds if taken.ran else self._seconds.get(name, 1)
+            self.seconds[name] = taken.seconds if taken.ran else self.seconds.get(name, 1)
 
     def command(self, site: Site, *words: str, kills: int, only_once: bool = False) -> None:
         """One that works `only_once` is not run again, if a kill came too late."""
         name = words[0]
         for _ in range(kills):
-            delay = self._rng.uniform(_START_SECONDS, self._seconds.get(name, 4))
+            delay = self._rng.uniform(_START_SECONDS, self.seconds.get(name, 4))
             if not self._kill(site.start(*words), name, delay) and only_once:
                 return
         start = time.monotonic()
         site.pestline(*words)
-        self._seconds[name] = max(self._seconds.get(name, 0), time.monotonic() - start)
+        self.seconds[name] = max(self.seconds.get(name, 0), time.monotonic() - start)
 
     def _kill(self, process: subprocess.Popen[Any], name: str, delay: float) -> bool:
         """With all that it started. False if it had ended."""
