@@ -6,9 +6,9 @@ from pathlib import Path
 
 from pestline.night.runner import Runner
 from pestline.night.steps import finish
-from pipeline.erasure.choosing import Request, plan_erasure
+from pipeline.erasure.choosing import ErasureRequest, plan_erasure
 from pipeline.erasure.erase import check_can_erase, erase
-from pipeline.erasure.plan import Plan
+from pipeline.erasure.plan import ErasurePlan
 from pipeline.erasure.preview import preview
 from pipeline.releases.release import check_may_rewrite
 from pipeline.releases.upgrade import record_empty_outputs, upgrade
@@ -21,11 +21,11 @@ from training.data.feature_files import erase_features
 
 
 def run_erasure(
-    workspace: Workspace, request: Request | None, confirm: Callable[[str], None]
+    workspace: Workspace, request: ErasureRequest | None, confirm: Callable[[str], None]
 ) -> bool:
     """First any that is unfinished. `confirm` raises to say no. False if nothing was to do."""
     with hold(workspace, finishing=workspace.erasure):
-        if unfinished := Plan.find(workspace.erasure):
+        if unfinished := ErasurePlan.find(workspace.erasure):
             with review_kept_closed(workspace):
                 _carry_out(workspace, unfinished)
         plan = None
@@ -46,7 +46,7 @@ def run_erasure(
     return bool(unfinished or plan)
 
 
-def _carry_out(workspace: Workspace, plan: Plan) -> None:
+def _carry_out(workspace: Workspace, plan: ErasurePlan) -> None:
     forget_review(workspace, plan.gone)
     erase(workspace, plan)
     erase_features(workspace, plan.gone)
@@ -59,7 +59,7 @@ def _carry_out(workspace: Workspace, plan: Plan) -> None:
     workspace.erasure.unlink()
 
 
-def _scrub_run(workspace: Workspace, plan: Plan) -> None:
+def _scrub_run(workspace: Workspace, plan: ErasurePlan) -> None:
     if run := Run.load(workspace):
         for step in run.steps.values():
             step.error = step.error and plan.withheld(step.error)

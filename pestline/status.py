@@ -43,17 +43,13 @@ def read_status(workspace: Workspace) -> dict[str, Any]:
         answers, warnings = standing(workspace, run)
     except PestlineError as error:  # Such as a `dvc.lock` that a night is just writing.
         answers, warnings = {}, [str(error)]
+    if (halfway := unfinished(workspace)) and not is_in_use(workspace):
+        warnings.insert(0, halfway)
     return facts | {
         "alerts": [one.model_dump(mode="json") | {"text": one.sentence} for one in alerts],
         "last_run": last and _with_state(workspace, last),
         "is_better": answers,
-        "warnings": [
-            *filter(None, [unfinished(workspace)]),
-            *run.upkeep,
-            *run.silence,
-            *survey.warnings,
-            *warnings,
-        ],
+        "warnings": [*run.upkeep, *run.silence, *survey.warnings, *warnings],
         "files": files,
         "classes": classes,
         "queues": sizes.queues,

@@ -84,7 +84,7 @@ def erase(
     It shows what would go, and asks. With nothing given, it finishes one that was stopped.
     """
     from pestline.erasing import run_erasure
-    from pipeline.erasure.choosing import Request
+    from pipeline.erasure.choosing import ErasureRequest
     from pipeline.workspace.paths import Workspace
 
     def confirm(preview: str) -> None:
@@ -92,7 +92,7 @@ def erase(
         if not yes:
             typer.confirm("This cannot be undone. Erase them?", abort=True)
 
-    workspace, request = Workspace.find(), Request(tuple(keys or ()), prefix, device, source)
+    workspace, request = Workspace.find(), ErasureRequest(tuple(keys or ()), prefix, device, source)
     if "" in (prefix, device, source):
         raise typer.BadParameter("--prefix, --device and --source cannot be empty")
     if not (any(request) or workspace.erasure.exists()):

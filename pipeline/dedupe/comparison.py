@@ -64,7 +64,7 @@ class Framing:
     taken_apart: bool  # One clock timed both, and no clock gives both the same time.
 
 
-class Look(NamedTuple):
+class Allowance(NamedTuple):
     """See `Difference`."""
 
     colour_blur: float
@@ -79,17 +79,17 @@ class Comparison:
         framing: Framing,
         pair: Overlay,
         later_is_above: bool,
-        look: Look | None,
+        allowance: Allowance | None,
         is_close: bool,
     ) -> None:
-        """There is no `look` for a pair that is known not to differ."""
+        """There is no `allowance` for a pair that is known not to differ."""
         self.framing = framing
         self.is_close = is_close  # They are compared at nearly their own size.
         order = 1 if later_is_above else -1
         shares = pair.share_of_below, pair.share_of_above
         self.share_of_earlier, self.share_of_later = shares[::order]
         self.borders = pair.borders[::order]  # The share of the earlier, and of the later, in one.
-        self._pair, self._later_is_above, self._look = pair, later_is_above, look
+        self._pair, self._later_is_above, self._allowance = pair, later_is_above, allowance
 
     @cached_property
     def likeness(self) -> float:
@@ -112,7 +112,7 @@ class Comparison:
 
     @cached_property
     def _difference(self) -> Difference | None:
-        return self._look and Difference(self._pair, *self._look)
+        return self._allowance and Difference(self._pair, *self._allowance)
 
     @cached_property
     def _details(self) -> list[np.ndarray]:
@@ -154,7 +154,7 @@ def compare(
     first, second = earlier.pixels(side), later.pixels(side)
     if plain := plain_overlay(second, first, transform):
         return Comparison(framing, plain, False, None, is_close)
-    # In the frame of the coarser photo, since only the finer can be made to look like the other.
+    # In the frame of the coarser photo, since only the finer can be made to allowance like the other.
     swap = bool(abs(np.linalg.det(transform)) * second.size > first.size)
     pair = (
         overlay(first, second, np.linalg.inv(transform))
@@ -162,8 +162,10 @@ def compare(
         else overlay(second, first, transform)
     )
     smaller = min(max(earlier.outline.size), max(later.outline.size))
-    look = Look(_JPEG_COLOUR_BLUR * min(1, side / smaller), is_close and framing.large > 0)
-    return Comparison(framing, pair, swap, look, is_close) if pair else None
+    allowance = Allowance(
+        _JPEG_COLOUR_BLUR * min(1, side / smaller), is_close and framing.large > 0
+    )
+    return Comparison(framing, pair, swap, allowance, is_close) if pair else None
 
 
 def _details(photos: list[np.ndarray], mask: np.ndarray) -> list[np.ndarray]:

@@ -1,4 +1,4 @@
 """Erasing photos from a workspace and from all its releases. `docs/erasing.md` says what is left.
 
-`choosing` makes a `Plan`, and `erase` carries it out.
+`choosing` makes a `ErasurePlan`, and `erase` carries it out.
 """

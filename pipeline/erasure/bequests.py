@@ -5,7 +5,7 @@ import pandas as pd
 from pipeline.dataset.decisions import LABELLING, Action, read_decisions, record, standing
 from pipeline.dataset.manifest import one_row_a_photo, read_manifest
 from pipeline.erasure.manifests import heirs
-from pipeline.erasure.plan import Plan
+from pipeline.erasure.plan import ErasurePlan
 from pipeline.sightings.individuals import Census
 from pipeline.sightings.revision import crop_ids
 from pipeline.sightings.tables import EDGES, NAME, Part, Survey
@@ -15,7 +15,7 @@ from pipeline.workspace.paths import Workspace
 _SHARED_BY_COPIES = (*LABELLING, Action.REJECT, Action.RESTORE)
 
 
-def pass_on_decisions(workspace: Workspace, plan: Plan) -> None:
+def pass_on_decisions(workspace: Workspace, plan: ErasurePlan) -> None:
     """One on any of a photo's copies holds for all. The latest counts, so all are made again."""
     if not workspace.manifest.exists():
         return
@@ -33,7 +33,7 @@ def pass_on_decisions(workspace: Workspace, plan: Plan) -> None:
     record(workspace, again)
 
 
-def pass_on_tracks(workspace: Workspace, plan: Plan) -> None:
+def pass_on_tracks(workspace: Workspace, plan: ErasurePlan) -> None:
     """An insect that other frames show goes on counting, though they have left their source."""
     survey = Survey(workspace.sightings)
     tracks = survey.tracks[~survey.tracks.is_void]

@@ -11,7 +11,7 @@ from pipeline.dataset.erased import Erased, digest
 from pipeline.dataset.links import Relation, read_links
 from pipeline.dataset.manifest import read_manifest
 from pipeline.dataset.taxonomy import Taxonomy
-from pipeline.erasure.plan import File, Plan
+from pipeline.erasure.plan import ErasurePlan, File
 from pipeline.erasure.tables import cut_tables
 from pipeline.errors import PestlineError
 from pipeline.formats.prose import shown
@@ -26,7 +26,7 @@ from pipeline.workspace.dvc_state import outputs_in
 from pipeline.workspace.paths import Workspace
 
 
-class Request(NamedTuple):
+class ErasureRequest(NamedTuple):
     """A file must fit all that is given."""
 
     keys: tuple[str, ...] = ()
@@ -35,7 +35,7 @@ class Request(NamedTuple):
     source: str | None = None
 
 
-def plan_erasure(workspace: Workspace, request: Request) -> Plan | None:
+def plan_erasure(workspace: Workspace, request: ErasureRequest) -> ErasurePlan | None:
     """None if this very request has been carried out, and nothing has come since that fits it."""
     store, erased = Store(workspace.store), Erased.load(workspace)
     files = _all_files(store, Taxonomy.load(workspace.taxonomy))
@@ -51,7 +51,7 @@ def plan_erasure(workspace: Workspace, request: Request) -> Plan | None:
     boxed = photos.intersection(store.originals.index)
     gone = photos | (_loose_crops(workspace, store, boxed) if boxed else set())
     devices = set(chosen.device.dropna()) - set(staying.device.dropna())
-    plan = Plan(
+    plan = ErasurePlan(
         files=_triples(chosen) | _triples(_without_contents(chosen, staying)),
         gone=gone,
         tables=cut.tables,
@@ -83,7 +83,7 @@ def _all_files(store: Store, taxonomy: Taxonomy) -> pd.DataFrame:
     return rows[[*columns, "kind"]].merge(devices, how="left").fillna({"id": ""})
 
 
-def _fitting(files: pd.DataFrame, request: Request, is_repeated: bool) -> pd.Series:
+def _fitting(files: pd.DataFrame, request: ErasureRequest, is_repeated: bool) -> pd.Series:
     fits = pd.Series(True, files.index)
     if request.source is not None:
         fits &= files.source == request.source

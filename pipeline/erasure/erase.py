@@ -2,7 +2,7 @@
 
 from pipeline.erasure.bequests import pass_on_decisions, pass_on_tracks
 from pipeline.erasure.past import Past
-from pipeline.erasure.plan import Plan
+from pipeline.erasure.plan import ErasurePlan
 from pipeline.erasure.scrub import scrubbed
 from pipeline.errors import PestlineError
 from pipeline.releases import dvc, git
@@ -30,7 +30,7 @@ def check_can_erase(workspace: Workspace) -> None:
         remote.remove([_PROBE])
 
 
-def erase(workspace: Workspace, plan: Plan) -> None:
+def erase(workspace: Workspace, plan: ErasurePlan) -> None:
     """From the stages' outputs, git, and DVC's cache and remote."""
     stages = _stages_with_outputs(workspace)
     if not plan.is_recorded:

@@ -3,14 +3,14 @@
 import pandas as pd
 
 from pipeline.dataset.manifest import Status
-from pipeline.erasure.plan import Plan
+from pipeline.erasure.plan import ErasurePlan
 
 _FILE = ["source", "device", "taken", "track", "official_split", "licence"]
 _STANDING = ["status", "reason", "copy_of"]
 _ORPHANED = "it was a copy of a photo that has been erased"
 
 
-def manifest_without(manifest: pd.DataFrame, plan: Plan) -> pd.DataFrame:
+def manifest_without(manifest: pd.DataFrame, plan: ErasurePlan) -> pd.DataFrame:
     is_erased = plan.has(manifest) | manifest.id.isin(plan.gone)
     erased, rows = manifest[is_erased], manifest[~is_erased].copy()
     # The rows of a photo that is in this manifest only under an erased name.

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pipeline.dataset.devices import without_devices
 from pipeline.dataset.manifest import read_manifest
-from pipeline.erasure.plan import Plan
+from pipeline.erasure.plan import ErasurePlan
 from pipeline.erasure.scrub import (
     may_need_scrubbing,
     scrubbed,
@@ -26,7 +26,7 @@ from pipeline.workspace.paths import Workspace
 
 
 class Past:
-    def __init__(self, workspace: Workspace, plan: Plan) -> None:
+    def __init__(self, workspace: Workspace, plan: ErasurePlan) -> None:
         self._workspace, self._plan = workspace, plan
         self._repository, self._objects = Repository(workspace), Objects(workspace)
         self._held = {depot: depot.hashes() for depot in self._objects.depots}

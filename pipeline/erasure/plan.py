@@ -18,7 +18,7 @@ File = tuple[str, str, str]  # Source, key and id, which is empty for one that w
 _WITHHELD = "this named something that has been erased"
 
 
-class Plan(JsonFile):
+class ErasurePlan(JsonFile):
     files: set[File]
     gone: set[str]  # The ids of photos and crops whose pixels go: no file that stays has them.
     tables: dict[str, str | None]  # By `stored_as`, what is left of each table that changes.

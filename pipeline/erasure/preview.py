@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from pipeline.dataset.manifest import Status, read_manifest
-from pipeline.erasure.plan import Plan, stored_as
+from pipeline.erasure.plan import ErasurePlan, stored_as
 from pipeline.formats.prose import and_more, count_of, shown
 from pipeline.releases.history import releases
 from pipeline.releases.objects import Objects
@@ -23,7 +23,7 @@ OUT_OF_REACH = """It cannot reach, so see to these yourself:
   - names in params.yaml and taxonomy.csv"""
 
 
-def preview(workspace: Workspace, plan: Plan) -> Iterator[str]:
+def preview(workspace: Workspace, plan: ErasurePlan) -> Iterator[str]:
     store = Store(workspace.store)
     rows = store.index[~store.index.redone]
     is_erased = plan.has(rows)
@@ -43,7 +43,7 @@ def preview(workspace: Workspace, plan: Plan) -> Iterator[str]:
     yield OUT_OF_REACH
 
 
-def _touched(workspace: Workspace, plan: Plan) -> Iterator[str]:
+def _touched(workspace: Workspace, plan: ErasurePlan) -> Iterator[str]:
     objects, losses = Objects(workspace), []
     taught: dict[str, set[str | None]] = {"model": set(), "finder": set()}
     for release in releases(workspace, "data"):

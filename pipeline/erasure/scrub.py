@@ -18,7 +18,7 @@ from pipeline.dataset.evaluation import Evaluation
 from pipeline.dataset.gate_result import GateResult
 from pipeline.dataset.manifest import MANIFEST
 from pipeline.erasure.manifests import manifest_without
-from pipeline.erasure.plan import Plan
+from pipeline.erasure.plan import ErasurePlan
 from pipeline.erasure.store import blanked_shard, index_without
 from pipeline.formats import parquet
 from pipeline.formats.json_file import rounded
@@ -36,7 +36,7 @@ def may_need_scrubbing(file: IO[bytes]) -> bool:
     return bool(_SHARD.match(start)) or start.startswith(_JSON)
 
 
-def scrubbed(data: bytes, plan: Plan, renamed: Callable[[str], str]) -> bytes:
+def scrubbed(data: bytes, plan: ErasurePlan, renamed: Callable[[str], str]) -> bytes:
     """`renamed` gives the hash that another file has once it is scrubbed."""
     if _SHARD.match(data):
         return blanked_shard(data, plan)
@@ -50,7 +50,7 @@ def scrubbed(data: bytes, plan: Plan, renamed: Callable[[str], str]) -> bytes:
     return _survey_state(data, plan) if "alerts" in document else data
 
 
-def scrubbed_evaluation(data: bytes, plan: Plan) -> bytes:
+def scrubbed_evaluation(data: bytes, plan: ErasurePlan) -> bytes:
     if not (plan.devices and json.loads(data)):
         return data
     before, after = Evaluation.model_validate_json(data), Evaluation.model_validate_json(data)
@@ -59,13 +59,13 @@ def scrubbed_evaluation(data: bytes, plan: Plan) -> bytes:
     return data if after == before else rounded(after)
 
 
-def scrubbed_accepted(data: bytes, plan: Plan) -> bytes:
+def scrubbed_accepted(data: bytes, plan: ErasurePlan) -> bytes:
     files = Accepted.model_validate_json(data).unreadable
     left = [file for file in files if file not in plan.files]
     return data if left == files else Accepted(unreadable=left).model_dump_json().encode()
 
 
-def _table_without(table: pa.Table, plan: Plan) -> pa.Table:
+def _table_without(table: pa.Table, plan: ErasurePlan) -> pa.Table:
     columns = set(table.column_names)
 
     def lacking(*names: str, ids: set[str]) -> pa.Table:
@@ -91,7 +91,7 @@ def _frame(table: pa.Table, *columns: str) -> pd.DataFrame:
     return table.select(columns).to_pandas()
 
 
-def _gate_result(data: bytes, plan: Plan, renamed: Callable[[str], str]) -> bytes:
+def _gate_result(data: bytes, plan: ErasurePlan, renamed: Callable[[str], str]) -> bytes:
     before, after = GateResult.model_validate_json(data), GateResult.model_validate_json(data)
     after.manifest = renamed(after.manifest)
     for check in after.checks:
@@ -100,7 +100,7 @@ def _gate_result(data: bytes, plan: Plan, renamed: Callable[[str], str]) -> byte
     return data if after == before else after.to_bytes()
 
 
-def _survey_state(data: bytes, plan: Plan) -> bytes:
+def _survey_state(data: bytes, plan: ErasurePlan) -> bytes:
     before, after = SurveyState.model_validate_json(data), SurveyState.model_validate_json(data)
     after.alerts = [alert for alert in after.alerts if alert.device not in plan.devices]
     after.slips = [slip for slip in after.slips if plan.withheld(slip) == slip]

@@ -7,11 +7,11 @@ from pathlib import PurePath
 
 import pandas as pd
 
-from pipeline.erasure.plan import Plan, stored_as
+from pipeline.erasure.plan import ErasurePlan, stored_as
 from pipeline.store.records import Kind
 
 
-def blanked_shard(data: bytes, plan: Plan) -> bytes:
+def blanked_shard(data: bytes, plan: ErasurePlan) -> bytes:
     """What is erased becomes zeros, under a name that no loader takes for a photo."""
     shard = bytearray(data)
     with tarfile.open(fileobj=io.BytesIO(data), mode="r:") as tar:
@@ -27,7 +27,7 @@ def blanked_shard(data: bytes, plan: Plan) -> bytes:
     return bytes(shard)
 
 
-def index_without(rows: pd.DataFrame, plan: Plan) -> pd.DataFrame:
+def index_without(rows: pd.DataFrame, plan: ErasurePlan) -> pd.DataFrame:
     """A photo that somebody else sent too keeps its rows, with no name: they hold its pixels."""
     is_erased = plan.has(rows)
     is_shared = is_erased & (rows.kind == Kind.PHOTO) & ~rows.id.isin(plan.gone)

@@ -16,7 +16,7 @@ from pipeline.store.records import Kind
 
 
 class Cut(NamedTuple):
-    tables: dict[str, str | None]  # See `Plan`.
+    tables: dict[str, str | None]  # See `ErasurePlan`.
     emptied: set[File]  # Those that spoke of erased photos alone, and so go with them.
     names: set[str]  # As the tables spell them.
 

@@ -122,7 +122,10 @@ def _sheets(data: bytes) -> list[list[list[str]]]:
 
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        sheets = [book.get_sheet_by_name(name).to_python(False) for name in book.sheet_names]
+        sheets = [
+            book.get_sheet_by_name(name, load_merged_cells=False).to_python(False)
+            for name in book.sheet_names
+        ]
     except CalamineError as error:
         raise TableError(f"the workbook cannot be read ({error}); save it as CSV UTF-8") from None
     return [[list(map(as_typed, row)) for row in sheet] for sheet in sheets]

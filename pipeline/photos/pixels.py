@@ -21,15 +21,19 @@ def encode(image: Image.Image, params: IngestParams) -> tuple[bytes, tuple[int, 
 
     JPEG keeps colour at half size, so enlarging its own three planes is half the work of RGB.
     """
-    frame = size = image.size
-    if params.resize == "pad":
-        frame, size = (params.size, params.size), fitted(image.size, params.size)
+    if params.resize == "fit":
+        jpeg = simplejpeg.encode_jpeg(
+            np.asarray(image), params.jpeg_quality, colorsubsampling="420"
+        )
+        return jpeg, image.size, (0, 0, *image.size)
+    frame, size = (params.size, params.size), fitted(image.size, params.size)
     # Even, so that the colour planes start on a whole pixel.
     left, top = ((outer - inner) // 4 * 2 for outer, inner in zip(frame, size, strict=True))
 
     def placed(plane: np.ndarray, step: int) -> np.ndarray:
         width, height, x, y, columns, rows = (ceil(n / step) for n in (*frame, left, top, *size))
-        canvas = np.full((height, width), _GREY, np.uint8)
+        # The encoder reads past an odd side, to the next even one.
+        canvas = np.full((height + height % 2, width + width % 2), _GREY, np.uint8)[:height, :width]
         # Factors, not a size, which would stretch half an odd side. The nudge rounds that half up.
         fx, fy = (np.divide(size, image.size) / step * (1 + 1e-9)).tolist()
         scaled = cv2.resize(plane, None, fx=fx, fy=fy, interpolation=cv2.INTER_CUBIC)

@@ -9,7 +9,7 @@ from pathlib import Path
 from pestline.erasing import run_erasure
 from pipeline.dataset.decisions import Action, Decision, read_decisions, record
 from pipeline.dataset.manifest import included
-from pipeline.erasure.choosing import Request
+from pipeline.erasure.choosing import ErasureRequest
 from pipeline.errors import PestlineError
 from pipeline.releases import dvc
 from pipeline.releases.history import Release, all_releases
@@ -114,7 +114,7 @@ class Soak:
         keys = manifest.key[manifest.key.str.contains(grower)].tolist()
         self._needles |= {grower.encode(), *likenesses(self.site, keys)}
         self.killer.command(self.site, "erase", "--device", grower, "--yes", kills=2)
-        run_erasure(self._calm.workspace, Request(device=grower), lambda _: None)
+        run_erasure(self._calm.workspace, ErasureRequest(device=grower), lambda _: None)
         self.uploader.forget(grower)
         self._erased.update(keys)
         others = set(manifest.id[~manifest.key.isin(keys)])

@@ -12,7 +12,7 @@ from pestline.demo.insects import as_jpeg
 from pipeline.dataset.decisions import Action, Decision, record
 from pipeline.dataset.manifest import included
 from pipeline.dataset.predictions import Predictions
-from pipeline.erasure.choosing import Request
+from pipeline.erasure.choosing import ErasureRequest
 from pipeline.errors import PestlineError
 from pipeline.releases import dvc, git
 from pipeline.releases.changes import data_of
@@ -30,7 +30,7 @@ from tests.cards import by_day, key
 
 def erase(site, *keys, **filters):
     shown = []
-    erasing.run_erasure(site.workspace, Request(keys, **filters), shown.append)
+    erasing.run_erasure(site.workspace, ErasureRequest(keys, **filters), shown.append)
     return "".join(shown)
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from pipeline.dataset.erased import Erased
 from pipeline.dataset.manifest import MANIFEST, included, read_manifest
 from pipeline.erasure.manifests import manifest_without
-from pipeline.erasure.plan import Plan
+from pipeline.erasure.plan import ErasurePlan
 from pipeline.formats import parquet
 from tests.table_nights import TableNights, id_of
 
@@ -27,7 +27,7 @@ def test_what_others_sent_stays_in_the_data_set_and_in_its_split(twins, copied, 
     files = {("uploads", str(number), id_of(number)) for number in erased}
     gone = {id_of(number) for number in erased - twins}
     nothing = {name: set() for name in ("names", "devices", "unlisted", "unsurveyed", "unmatched")}
-    plan = Plan(files=files, gone=gone, tables={}, erased=Erased(), **nothing)
+    plan = ErasurePlan(files=files, gone=gone, tables={}, erased=Erased(), **nothing)
 
     left = manifest_without(nights.earlier, plan)
 

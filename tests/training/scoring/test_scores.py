@@ -16,7 +16,7 @@ def test_scores_by_class_are_scikit_learns(pairs):
     labels, names = zip(*pairs, strict=True)
     found = scores.by_class(saying(names).marked(photos(labels)))
     expected = precision_recall_fscore_support(
-        labels, names, labels=sorted(set(labels)), zero_division=0
+        labels, names, labels=sorted(set(labels)), average=None, zero_division=0
     )
 
     np.testing.assert_allclose(found[["precision", "recall", "f1", "photos"]].T, expected)
