@@ -55,8 +55,9 @@ def _after_two_nights(folder: Path, times: int) -> Site:
     for number in range(_FRAMES * times):
         stem = f"trap{number % 2}-{datetime(2025, 1, 1, 22) + timedelta(number):%Y%m%d%H%M%S}"
         frame, boxes = trap_frame(number)
-        files = {f"{stem}.jpg": frame, **(voc(stem, FRAME_SIZE, boxes) if number % 5 < 2 else {})}
-        site.upload_all({f"../frames/{key}": data for key, data in files.items()})
+        site.upload(f"../frames/{stem}.jpg", frame)
+        for key, text in voc(stem, FRAME_SIZE, boxes).items() if number % 5 < 2 else ():
+            site.upload(f"../frames/{key}", text)
     for seeds in (range(_PHOTOS * times), range(_PHOTOS * times, _PHOTOS * times + 10)):
         for species in (BEETLE, HOPPER, MOTH):
             site.upload_insects(species, seeds)

@@ -154,7 +154,7 @@ def compare(
     first, second = earlier.pixels(side), later.pixels(side)
     if plain := plain_overlay(second, first, transform):
         return Comparison(framing, plain, False, None, is_close)
-    # In the frame of the coarser photo, since only the finer can be made to allowance like the other.
+    # In the frame of the coarser photo, since only the finer can be made to look like the other.
     swap = bool(abs(np.linalg.det(transform)) * second.size > first.size)
     pair = (
         overlay(first, second, np.linalg.inv(transform))

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, compress
+from itertools import batched, chain, compress
+from math import ceil
 
 from scipy.cluster.hierarchy import DisjointSet
 
@@ -17,7 +18,7 @@ from pipeline.workers import Workers
 
 Pair = tuple[int, int]
 
-_ASKED_AT_ONCE = 48
+_FEWEST_AT_ONCE, _MOST_AT_ONCE, _BATCHES = 6, 48, 4
 _MARKED_SHARE = 2 / 3  # Of a view's pairs. With more, it is one photo that many sites have marked.
 
 
@@ -70,9 +71,9 @@ def _on_series(gaps: Iterable[Pair], twins: Sequence[Pair], series: Series) -> l
 
 def ask(library: Library, questions: Sequence[Question], workers: Workers) -> Iterator[Pair]:
     """The pairs that belong in one group."""
-    batches = [
-        questions[at : at + _ASKED_AT_ONCE] for at in range(0, len(questions), _ASKED_AT_ONCE)
-    ]
+    # A batch asks nothing that its own answers settle, so its size may not depend on the workers.
+    size = min(max(ceil(len(questions) / _BATCHES), _FEWEST_AT_ONCE), _MOST_AT_ONCE)
+    batches = list(batched(questions, size, strict=False))
     jobs = ((batch, {rank: library.photo(rank) for rank in _ranks(batch)}) for batch in batches)
     with progress("compare frames", len(questions)) as advance:
         for batch, answers in zip(batches, workers.map(answer_all, jobs), strict=True):

@@ -36,8 +36,9 @@ def encode(image: Image.Image, params: IngestParams) -> tuple[bytes, tuple[int, 
         canvas = np.full((height + height % 2, width + width % 2), _GREY, np.uint8)[:height, :width]
         # Factors, not a size, which would stretch half an odd side. The nudge rounds that half up.
         fx, fy = (np.divide(size, image.size) / step * (1 + 1e-9)).tolist()
-        scaled = cv2.resize(plane, None, fx=fx, fy=fy, interpolation=cv2.INTER_CUBIC)
-        canvas[y : y + rows, x : x + columns] = scaled
+        if (step, size) != (1, image.size):
+            plane = cv2.resize(plane, None, fx=fx, fy=fy, interpolation=cv2.INTER_CUBIC)
+        canvas[y : y + rows, x : x + columns] = plane
         return canvas
 
     light, red, blue = cv2.split(cv2.cvtColor(np.asarray(image), cv2.COLOR_RGB2YCrCb))
