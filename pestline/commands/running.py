@@ -88,11 +88,12 @@ def run(
 ) -> None:
     """Run the night: build and release the data set, retrain, and survey what is new."""
     from pestline.night.steps import run_night
+    from pipeline.formats.prose import in_a_row
     from pipeline.workspace.paths import Workspace
 
     workspace = Workspace.find()
     released = run_night(workspace, until).released
-    outcome = f"Released {' and '.join(released)}." if released else "Nothing was released."
+    outcome = f"Released {in_a_row(released)}." if released else "Nothing was released."
     typer.echo(f"{outcome} The report: {workspace.latest_report}")
 
 

@@ -10,6 +10,11 @@ def count_of(count: int, noun: str) -> str:
     return f"{count:,} {noun}{ending}"
 
 
+def in_a_row(names: Sequence[str]) -> str:
+    """Such as "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
 def and_more(named: Sequence[str], total: int) -> list[str]:
     """Those that are named, and then such as "and 3 more"."""
     more = total - len(named)

@@ -44,9 +44,10 @@ def ingest(
         for name, source in sources.items()
     )
     plans, barred = [Plan(reader, store, erased) for reader in readers], len(erased.files)
-    if store.index.empty and all(plan.is_empty for plan in plans):
+    if store.index.empty and all(plan.is_empty or not plan.pending for plan in plans):
         raise PestlineError(
-            "No source has any files: upload some photos, or correct `sources` in params.yaml."
+            "No source has any files, erased ones apart: "
+            "upload some photos, or correct `sources` in params.yaml."
         )
     writer = StoreWriter(output, store)
     read = _read_pending(plans, workspace, writer, workers)

@@ -7,6 +7,7 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from pipeline.formats.prose import in_a_row
 from pipeline.photos.stored import StoredPhoto
 
 _TEMPLATES = Environment(
@@ -16,7 +17,7 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters |= {"count": "{:,.0f}".format, "percent": "{:.1%}".format}
+_TEMPLATES.filters |= {"count": "{:,.0f}".format, "percent": "{:.1%}".format, "in_a_row": in_a_row}
 
 
 def render(template: str, **values: Any) -> bytes:

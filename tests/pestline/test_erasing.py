@@ -149,13 +149,16 @@ def test_insects_that_other_frames_show_go_on_counting(outbreak):
     assert by_day(outbreak.survey()) == after
 
 
-def test_a_class_that_is_left_too_small_waits(trained):
+def test_a_class_that_is_left_too_small_waits_and_an_empty_workspace_says_so(trained):
     erase(trained, prefix=f"{MOTH}/1")
 
     said = trained.pestline("run", "--until", "validate").stderr
 
     assert "Since an upgrade or an erasure" in said
     assert set(included(trained.manifest()).label) == {BEETLE, HOPPER}
+    erase(trained, source="uploads")
+    with pytest.raises(PestlineError, match="No source has any files"):
+        trained.assemble()
 
 
 def test_what_is_unclear_or_would_stop_halfway_is_refused_with_nothing_erased(trained):

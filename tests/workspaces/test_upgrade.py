@@ -19,6 +19,7 @@ from pipeline.dataset.promotion import Promotion
 from pipeline.store.index import Store
 from quality.review.sizes import QueueSizes
 from testbed.site import BEETLE, HOPPER, MOTH, Site, insect
+from testbed.traces import files_in, likenesses, traces
 
 
 def unpacked(release, folder):
@@ -129,3 +130,16 @@ def test_it_gains_the_finder_and_the_survey_and_keeps_its_owners_edits(tmp_path)
     site.upload_frames([900, 901])
     assert "finder-v1" in site.pestline("run").stdout
     assert sum(n for (_, device, _), n in site.counts().items() if device == "uploads") == 10
+
+
+def test_photos_are_erased_from_its_releases_before_any_run(tmp_path):
+    site = unpacked("0.2.0", tmp_path / "old")
+    before = site.manifest()
+    key = before.key[before.status == "included"].iloc[0]
+    needles = {key.encode(), *likenesses(site, [key])}
+
+    site.pestline("erase", key, "--yes")
+
+    assert traces(needles, files_in(site.root)) == {}
+    assert len(site.manifest()) == len(before) - 1
+    assert "of data-v1" in site.pestline("export", "out", "--version", "data-v1").stdout
