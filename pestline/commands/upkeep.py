@@ -14,13 +14,14 @@ def restore(
     folder: Annotated[Path, typer.Argument(metavar="DIR")],
 ) -> None:
     """Bring a whole workspace back from its DVC remote, with its releases and decisions."""
+    from pipeline.formats.prose import count_of
     from pipeline.releases.history import all_releases
     from pipeline.releases.restore import restore
     from pipeline.sources.params import Sources
 
     workspace = restore(remote, folder)
-    count = len(all_releases(workspace))
-    typer.echo(f"Restored the workspace in {workspace.root}, with {count:,} releases.")
+    releases = count_of(len(all_releases(workspace)), "release")
+    typer.echo(f"Restored the workspace in {workspace.root}, with {releases}.")
     for name, source in Sources.load(workspace).named.items():
         if "://" not in source.uri and not (workspace.root / source.uri).exists():
             typer.echo(

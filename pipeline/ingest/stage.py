@@ -7,6 +7,7 @@ from itertools import chain
 
 from pipeline.dataset.erased import Erased
 from pipeline.errors import PestlineError
+from pipeline.formats.prose import count_of
 from pipeline.ingest.crops import cut_crops
 from pipeline.ingest.plan import Plan
 from pipeline.ingest.reader import Item, Reader, photo_recipe, read_batch
@@ -53,7 +54,7 @@ def ingest(
     read = _read_pending(plans, workspace, writer, workers)
     if again := len(erased.files) - barred:
         erased.save(workspace)
-        log.warning("Warning: %s erased files were sent again, and stay out.", f"{again:,}")
+        log.warning("Warning: sent again, and left out: %s.", count_of(again, "erased file"))
 
     writer.add(_departures(store, plans))
 

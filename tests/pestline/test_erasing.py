@@ -94,7 +94,7 @@ def test_a_growers_photos_leave_no_trace_and_nobody_else_loses_any(trained, tmp_
 
     site.upload(f"{MOTH}/sent-again.jpg", insect(202))
     said = site.pestline("run").stderr
-    assert "1 erased files were sent again" in said
+    assert "left out: 1 erased file." in said
     assert "Warning: Releases" not in said
     after = site.manifest().set_index("key")
     heir, gone = after.loc[f"{BEETLE}/smaller.jpg"], before.loc[f"{BEETLE}/okafor-201.jpg"]
