@@ -7,13 +7,13 @@ from pipeline.erasure.scrub import scrubbed
 from pipeline.errors import PestlineError
 from pipeline.releases import dvc, git
 from pipeline.releases.backup import back_up
-from pipeline.releases.depot import Depot
+from pipeline.releases.depot import OWN_FOLDER, Depot
 from pipeline.releases.release import DATA_STAGES, SURVEY, push
 from pipeline.workspace.dvc_state import locked_hash
 from pipeline.workspace.outputs import verify_output
 from pipeline.workspace.paths import Workspace
 
-_PROBE = "pestline/may-delete"
+_PROBE = f"{OWN_FOLDER}/may-delete"
 
 
 def check_can_erase(workspace: Workspace) -> None:

@@ -16,7 +16,7 @@ from pipeline.erasure.scrub import (
     scrubbed_evaluation,
 )
 from pipeline.progress import progress
-from pipeline.releases.depot import Depot, hash_named, name_of
+from pipeline.releases.depot import Depot, name_of
 from pipeline.releases.history import Release, releases
 from pipeline.releases.objects import FOLDER, Objects, md5
 from pipeline.releases.release import data_facts
@@ -56,10 +56,8 @@ class Past:
         named = self._objects.within(h for lock in locks for h in locked_hashes(lock).values())
         loose: dict[str, Depot] = {}
         for depot in reversed(self._objects.depots):
-            names = depot.names()
-            depot.remove([name for name in names if name.endswith(".tmp")])  # Half a transfer.
-            loose |= {hash_named(name): depot for name in names if not name.endswith(".tmp")}
-        loose = {hash_: depot for hash_, depot in loose.items() if hash_ not in named}
+            depot.remove_halves()
+            loose |= dict.fromkeys(depot.hashes() - named, depot)
         files = {hash_ for hash_, depot in loose.items() if self._is_stale(depot, hash_)}
         folders = {one for one in loose if one not in files and files & self._objects.within([one])}
         self._objects.remove(files | folders)

@@ -11,11 +11,11 @@ from typing import get_args
 
 from pipeline.errors import PestlineError
 from pipeline.releases import git
-from pipeline.releases.depot import Depot
+from pipeline.releases.depot import OWN_FOLDER, Depot
 from pipeline.releases.history import ReleaseKind, all_releases
 from pipeline.workspace.paths import Workspace
 
-BUNDLE = "pestline/history-1.bundle"  # The number is the format's.
+BUNDLE = f"{OWN_FOLDER}/history-1.bundle"  # The number is the format's.
 _RELEASE = re.compile(rf"refs/tags/({'|'.join(get_args(ReleaseKind))})-v\d+")
 
 Refs = dict[str, str]  # What `HEAD` and each branch and tag point at.

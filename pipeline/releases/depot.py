@@ -10,6 +10,7 @@ from pipeline.releases import dvc, dvc_internals
 from pipeline.workspace.dvc_state import cache_folder, settings
 from pipeline.workspace.paths import Workspace
 
+OWN_FOLDER = "pestline"  # For what is ours, and not DVC's.
 _BY_HASH = "files/md5"
 
 
@@ -47,7 +48,7 @@ class Depot:
             return [self._files.relpath(path, self._root) for path in found]
 
     def hashes(self) -> set[str]:
-        return {hash_named(name) for name in self.names()}
+        return {name.removeprefix(_BY_HASH).replace("/", "") for name in self.names()}
 
     def size(self, hashes: Collection[str]) -> int:
         """In bytes, of those that it has."""
@@ -88,6 +89,11 @@ class Depot:
                     f"{self.title} did not delete {min(left)}: allow deleting there, and run again."
                 )
 
+    def remove_halves(self) -> None:
+        """What transfers that were killed have left."""
+        names = *self.names(), *self.names(OWN_FOLDER)
+        self.remove([name for name in names if name.endswith(".tmp")])
+
     def _path(self, name: str) -> str:
         return str(self._files.join(self._root, *name.split("/")))
 
@@ -106,7 +112,3 @@ class Depot:
 
 def name_of(hash_: str) -> str:
     return f"{_BY_HASH}/{hash_[:2]}/{hash_[2:]}"
-
-
-def hash_named(name: str) -> str:
-    return name.removeprefix(_BY_HASH).replace("/", "")

@@ -5,12 +5,13 @@ from pathlib import Path
 
 from pipeline.errors import PestlineError
 from pipeline.releases import dvc, git
-from pipeline.releases.backup import fetch_bundle
+from pipeline.releases.backup import check_may_release, fetch_bundle
 from pipeline.releases.create import absolute
 from pipeline.releases.depot import Depot
 from pipeline.releases.repository import Repository
 from pipeline.workspace.dvc_state import settings
 from pipeline.workspace.lock import hold
+from pipeline.workspace.outputs import verify_output
 from pipeline.workspace.paths import Workspace
 
 
@@ -18,7 +19,12 @@ def restore(uri: str, root: Path) -> Workspace:
     workspace, remote = Workspace(root.resolve()), Depot.at(absolute(uri))
     is_begun = workspace.restoring.exists()
     if not is_begun and root.exists() and (root.is_file() or _has_files(workspace)):
-        raise PestlineError(f"{root} is not empty: choose another folder.")
+        if not ((workspace.root / ".git").exists() and _remote_of(workspace) == remote.uri):
+            raise PestlineError(f"{root} is not empty: choose another folder.")
+        # It may have been stopped just as it ended. A workspace that is in use is never changed.
+        check_may_release(workspace)
+        verify_output(workspace, workspace.store)
+        return workspace
     try:
         with hold(workspace, finishing=workspace.restoring):
             if not (workspace.root / ".git").exists():

@@ -35,23 +35,19 @@ class Killer:
         for name, taken in (Run.load(site.workspace) or Run()).steps.items():
             self.seconds[name] = taken.seconds if taken.ran else self.seconds.get(name, 1)
 
-    def command(self, site: Site, *words: str, kills: int, only_once: bool = False) -> None:
-        """One that works `only_once` is not run again, if a kill came too late."""
+    def command(self, site: Site, *words: str, kills: int) -> None:
         name = words[0]
         for _ in range(kills):
             delay = self._rng.uniform(_START_SECONDS, self.seconds.get(name, 4))
-            if not self._kill(site.start(*words), name, delay) and only_once:
-                return
+            self._kill(site.start(*words), name, delay)
         start = time.monotonic()
         site.pestline(*words)
         self.seconds[name] = max(self.seconds.get(name, 0), time.monotonic() - start)
 
-    def _kill(self, process: subprocess.Popen[Any], name: str, delay: float) -> bool:
-        """With all that it started. False if it had ended."""
+    def _kill(self, process: subprocess.Popen[Any], name: str, delay: float) -> None:
+        """With all that it started."""
         with suppress(subprocess.TimeoutExpired):
             process.wait(delay)
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
-        is_killed = process.wait() == -signal.SIGKILL
-        self.kills[name] += is_killed
-        return bool(is_killed)
+        self.kills[name] += process.wait() == -signal.SIGKILL

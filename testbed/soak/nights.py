@@ -123,7 +123,7 @@ class Soak:
     def _lose_the_machine(self) -> None:
         shutil.rmtree(self.site.root)
         words = "restore", self._bucket.uri(_REMOTE), str(self.site.root)
-        self.killer.command(Site(self._folder), *words, kills=2, only_once=True)
+        self.killer.command(Site(self._folder), *words, kills=2)
 
     def _faults_of_the_releases(self) -> Iterator[str]:
         clone = Site(restore(self._bucket.uri(_REMOTE), self._folder / "restored").root)

@@ -49,7 +49,8 @@ def test_a_restore_brings_back_a_failed_nights_work_and_goes_on_after_a_stop(
     shutil.copytree(kept.uploads, new.uploads)
     new.set_params(dataset={"min_per_class": 12})
     assert "Released data-v2" in new.pestline("run", "--until", "validate").stdout
-    for uri, folder, cause in [(moved, "new", "not empty"), ("none", "other", "no workspace")]:
+    assert Site(restore(moved, new.root).root).tags() == ["data-v1", "data-v2", "model-v1"]
+    for uri, folder, cause in [(moved, "trained", "not empty"), ("none", "other", "no workspace")]:
         with pytest.raises(PestlineError, match=cause):
             restore(str(tmp_path / uri), tmp_path / folder)
     assert not any((tmp_path / "other").iterdir())
