@@ -1,7 +1,7 @@
 """Reads the store: tar shards that never change, each with a Parquet index, and a catalogue."""
 
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -84,7 +84,10 @@ class Store:
     @cached_property
     def _rows(self) -> pd.DataFrame:
         """Without the fingerprints, which are ten times the rest."""
-        return parquet.read(self._indexes, INDEX, _LIGHT)
+        stats = ((path, path.stat()) for path in self._indexes)
+        return _light_rows(
+            *((path, own.st_ino, own.st_mtime_ns) for path, own in stats)
+        ).to_pandas()
 
     @cached_property
     def _indexes(self) -> list[Path]:
@@ -153,3 +156,8 @@ class Store:
         """The stored bytes of one row of the index."""
         numbers = int(row.offset), int(row.length), int(row.checksum)
         return Place(self.folder / row.shard, *numbers).read()
+
+
+@lru_cache(maxsize=1)  # A night's stages and its report share a process, and each reads the store.
+def _light_rows(*stamped: tuple[Path, int, int]) -> pa.Table:
+    return parquet.read_all([path for path, _, _ in stamped], INDEX, _LIGHT)
