@@ -1,8 +1,6 @@
 """Parquet files with a declared schema and a format version."""
 
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -13,7 +11,6 @@ import pyarrow.parquet as pq
 from pipeline.formats.json_file import newer_format
 
 _VERSION = b"pestline.format"
-_THREADS = 2  # Small files take Python's own time too, so more gain nothing.
 
 type Rows = pd.DataFrame | pa.Table | Sequence[dict[str, Any]]
 
@@ -40,16 +37,12 @@ def read(
     files: Iterable[Path | bytes], schema: pa.Schema, columns: list[str] | None = None
 ) -> pd.DataFrame:
     """The rows of all `files`, in order. No files give an empty table of the same types."""
-    return read_all(list(files), schema, columns).to_pandas()
+    names = columns or schema.names
+    return joined((read_arrow(file, schema, names) for file in files), schema, names).to_pandas()
 
 
-def read_all(
-    files: Sequence[Path | bytes], schema: pa.Schema, columns: list[str] | None
-) -> pa.Table:
-    empty = schema.empty_table().select(columns or schema.names)
-    one = partial(read_arrow, schema=schema, columns=empty.column_names)
-    with ThreadPoolExecutor(_THREADS) as threads:
-        return pa.concat_tables([empty, *threads.map(one, files)]).combine_chunks()
+def joined(tables: Iterable[pa.Table], schema: pa.Schema, columns: list[str]) -> pa.Table:
+    return pa.concat_tables([schema.empty_table().select(columns), *tables]).combine_chunks()
 
 
 def read_arrow(file: Path | bytes, schema: pa.Schema, columns: list[str]) -> pa.Table:

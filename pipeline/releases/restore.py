@@ -19,11 +19,7 @@ def restore(uri: str, root: Path) -> Workspace:
     workspace, remote = Workspace(root.resolve()), Depot.at(absolute(uri))
     is_begun = workspace.restoring.exists()
     if not is_begun and root.exists() and (root.is_file() or _has_files(workspace)):
-        if not ((workspace.root / ".git").exists() and _remote_of(workspace) == remote.uri):
-            raise PestlineError(f"{root} is not empty: choose another folder.")
-        # It may have been stopped just as it ended. A workspace that is in use is never changed.
-        check_may_release(workspace)
-        verify_output(workspace, workspace.store)
+        _check_is_restored(workspace, remote)
         return workspace
     try:
         with hold(workspace, finishing=workspace.restoring):
@@ -40,6 +36,14 @@ def restore(uri: str, root: Path) -> Workspace:
         if not _has_files(workspace):
             shutil.rmtree(workspace.private)
     return workspace
+
+
+def _check_is_restored(workspace: Workspace, remote: Depot) -> None:
+    """A restore may be stopped just as it ends. A folder that is in use is never changed."""
+    if not ((workspace.root / ".git").exists() and _remote_of(workspace) == remote.uri):
+        raise PestlineError(f"{workspace.root} is not empty: choose another folder.")
+    check_may_release(workspace)
+    verify_output(workspace, workspace.store)
 
 
 def _clone(workspace: Workspace, remote: Depot) -> None:

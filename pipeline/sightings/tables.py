@@ -152,9 +152,8 @@ class Survey:
         for path in set(paths) - self._read.keys():
             self._read[path] = parquet.read_arrow(path, schema, columns)
         parts = [self._read[path] for path in paths]
-        rows = pa.concat_tables([schema.empty_table().select(columns), *parts])
         numbers = pd.Index(self.parts, dtype="int64").repeat([len(part) for part in parts])
-        table = rows.combine_chunks().to_pandas().assign(part=numbers)
+        table = parquet.joined(parts, schema, columns).to_pandas().assign(part=numbers)
         return table.drop_duplicates(key, keep="last").set_index(key)
 
     def _path(self, part: int, name: str) -> Path:

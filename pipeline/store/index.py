@@ -1,6 +1,7 @@
 """Reads the store: tar shards that never change, each with a Parquet index, and a catalogue."""
 
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -160,4 +161,6 @@ class Store:
 
 @lru_cache(maxsize=1)  # A night's stages and its report share a process, and each reads the store.
 def _light_rows(*stamped: tuple[Path, int, int]) -> pa.Table:
-    return parquet.read_all([path for path, _, _ in stamped], INDEX, _LIGHT)
+    with ThreadPoolExecutor(2) as threads:
+        tables = threads.map(lambda one: parquet.read_arrow(one[0], INDEX, _LIGHT), stamped)
+        return parquet.joined(tables, INDEX, _LIGHT)
