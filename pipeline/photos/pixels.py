@@ -20,13 +20,15 @@ def encode(image: Image.Image, params: IngestParams) -> tuple[bytes, tuple[int, 
     """The JPEG, its size, and the box in it that is not padding. `image` is never shrunk.
 
     JPEG keeps colour at half size, so enlarging its own three planes is half the work of RGB.
+    A photo that is read again must give the same bytes, or the store holds it twice.
     """
-    if params.resize == "fit":
-        jpeg = simplejpeg.encode_jpeg(
-            np.asarray(image), params.jpeg_quality, colorsubsampling="420"
-        )
-        return jpeg, image.size, (0, 0, *image.size)
-    frame, size = (params.size, params.size), fitted(image.size, params.size)
+    frame = size = image.size
+    if params.resize == "pad":
+        frame, size = (params.size, params.size), fitted(image.size, params.size)
+    elif image.width % 2 or image.height % 2:  # Planes would need padding, which shows.
+        pixels = np.asarray(image)
+        jpeg = simplejpeg.encode_jpeg(pixels, params.jpeg_quality, colorsubsampling="420")
+        return jpeg, size, (0, 0, *size)
     # Even, so that the colour planes start on a whole pixel.
     left, top = ((outer - inner) // 4 * 2 for outer, inner in zip(frame, size, strict=True))
 
