@@ -16,11 +16,13 @@ def demo(
 ) -> None:
     """Run a whole night on synthetic insects, in a new workspace."""
     from pestline.demo.uploads import next_steps, prepare_demo
+    from pestline.night.runner import Runner
     from pestline.night.steps import run_night
     from pestline.status import describe, read_status
 
     workspace = prepare_demo(folder)
-    run_night(workspace)
+    with Runner.for_a_night() as runner:
+        run_night(workspace, runner)
     typer.echo(f"\n{describe(read_status(workspace))}\n\n{next_steps(workspace)}")
 
 
@@ -87,12 +89,15 @@ def run(
     ] = None,
 ) -> None:
     """Run the night: build and release the data set, retrain, and survey what is new."""
-    from pestline.night.steps import run_night
+    from pestline.night.runner import Runner
     from pipeline.formats.prose import in_a_row
     from pipeline.workspace.paths import Workspace
 
     workspace = Workspace.find()
-    released = run_night(workspace, until).released
+    with Runner.for_a_night() as runner:
+        from pestline.night.steps import run_night
+
+        released = run_night(workspace, runner, until).released
     outcome = f"Released {in_a_row(released)}." if released else "Nothing was released."
     typer.echo(f"{outcome} The report: {workspace.latest_report}")
 

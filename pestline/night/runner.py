@@ -34,8 +34,16 @@ class Runner:
     def __exit__(self, *_: object) -> None:
         self._stop()
 
+    @classmethod
+    def for_a_night(cls) -> Self:
+        """It loads the first stage while the caller loads its own libraries."""
+        runner = cls()
+        for module in ("pipeline.ingest.stage", "pestline.night.stages"):
+            runner.preload(module)
+        return runner
+
     def preload(self, module: str) -> None:
-        """Returns at once, so that the caller can load its own libraries meanwhile."""
+        """Returns at once."""
         self._started().submit(_preload, module)
 
     def call(self, work: Callable[..., None], *arguments: Any) -> None:

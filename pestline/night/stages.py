@@ -36,8 +36,9 @@ _WITHIN_RUN = "PESTLINE_WITHIN_RUN"
 
 
 def run_stage(workspace: Workspace, stage: str, within_run: bool = False) -> None:
-    with hold_for_stage(workspace, within_run or _WITHIN_RUN in os.environ), chdir(workspace.root):
-        if stage == "ingest":  # It always runs, and first, also under a bare `dvc repro`.
+    within_run = within_run or _WITHIN_RUN in os.environ
+    with hold_for_stage(workspace, within_run), chdir(workspace.root):
+        if stage == "ingest" and not within_run:  # It comes first under a bare `dvc repro`.
             from pestline.night.settings import check_settings
 
             check_settings(workspace)

@@ -42,14 +42,13 @@ _RELEASES: dict[str, Callable[[Workspace], Release | None]] = {
 }
 
 
-def run_night(workspace: Workspace, until: str | None = None) -> Run:
+def run_night(workspace: Workspace, runner: Runner, until: str | None = None) -> Run:
     until = until or SURVEY
     if until not in MODULES:
         raise PestlineError(f"`{until}` is not a stage; the stages are {', '.join(MODULES)}.")
     following = STEPS[STEPS.index(until) + 1]
     steps = STEPS[: STEPS.index(following if following in _RELEASES else until) + 1]
-    with hold(workspace), Runner() as runner:
-        runner.preload(MODULES["ingest"])
+    with hold(workspace):
         try:
             for step in steps:
                 run = _take_step(workspace, step, runner, will_train="train" in steps)

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from pipeline.dataset.links import Relation
-from pipeline.dedupe.comparison import Matchable
+from pipeline.dedupe.jobs import are_copies
 from pipeline.dedupe.library import Library
-from pipeline.dedupe.verdict import COPIES, Verdict, judge
+from pipeline.dedupe.verdict import Verdict
 from pipeline.workers import Workers
 
 
@@ -32,15 +32,9 @@ def replacements(
         for kept, later in better.items()
     )
     for (kept, later), (takes_over, *others) in zip(
-        better.items(), workers.map(_are_copies, jobs), strict=True
+        better.items(), workers.map(are_copies, jobs), strict=True
     ):
         if takes_over:
             yield later, kept, Relation.BETTER
             verified = (copy for copy, is_copy in zip(copies[kept], others, strict=True) if is_copy)
             yield from ((later, copy, Relation.COPY) for copy in verified)
-
-
-def _are_copies(photos: list[Matchable]) -> list[bool]:
-    """Whether each of the others may be dropped for the first."""
-    first, *others = photos
-    return [judge(first, other) in COPIES for other in others]

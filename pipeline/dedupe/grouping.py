@@ -1,7 +1,7 @@
 """Links the frames that are no copies, but may show the same insect."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import batched, chain, compress
 from math import ceil
 
@@ -67,6 +67,18 @@ def _on_series(gaps: Iterable[Pair], twins: Sequence[Pair], series: Series) -> l
         if not series.in_one_visit(a, b)
     ]
     return sorted(questions, key=lambda one: series.visits(one.a, one.b))  # To share witnesses.
+
+
+def still_open(questions: Iterable[Question], linked: Collection[Pair]) -> list[Question]:
+    """Without those on photos that these links put in one group already."""
+    groups = DisjointSet(chain(*linked))
+    for pair in linked:
+        groups.merge(*pair)
+    return [
+        one
+        for one in questions
+        if not (one.a in groups and one.b in groups and groups.connected(one.a, one.b))
+    ]
 
 
 def ask(library: Library, questions: Sequence[Question], workers: Workers) -> Iterator[Pair]:

@@ -52,6 +52,12 @@ def judge_all(trial: Trial) -> tuple[Verdicts, dict[int, int]]:
     return verdicts, kept_for
 
 
+def are_copies(photos: list[Matchable]) -> list[bool]:
+    """Whether each of the others may be dropped for the first."""
+    first, *others = photos
+    return [judge(first, other) in COPIES for other in others]
+
+
 def _to_compare(resembled: Sequence[int], kept_for: Mapping[int, int]) -> list[_Earlier]:
     """A kept photo stands in for its copies, so that fifty copies take fifty comparisons."""
     others = [_Earlier(rank, kept_for.get(rank, rank)) for rank in resembled]

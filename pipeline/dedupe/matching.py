@@ -106,13 +106,14 @@ def _rounds(resembles: Mapping[int, list[int]]) -> list[list[list[int]]]:
 
 
 def _batches(families: list[list[int]], workers: int) -> Iterator[list[int]]:
-    size = min(_JUDGED_AT_ONCE, sum(map(len, families)) / workers)
+    """Ever smaller towards the end, so that the workers finish together."""
+    left = sum(map(len, families))
     batch: list[int] = []
     for family in families:
         batch += family
-        if len(batch) >= size:
+        if len(batch) >= min(_JUDGED_AT_ONCE, left / (2 * workers)):
             yield batch
-            batch = []
+            batch, left = [], left - len(batch)
     if batch:
         yield batch
 

@@ -1,7 +1,6 @@
 """Match new photos against all photos, and record the verified pairs."""
 
 from collections import Counter
-from itertools import chain
 
 import pandas as pd
 
@@ -11,7 +10,7 @@ from pipeline.dataset.links import Link, LinkWriter, Relation, read_links
 from pipeline.dataset.manifest import last_passed, one_row_a_photo
 from pipeline.dataset.taxonomy import Taxonomy
 from pipeline.dedupe.better import replacements
-from pipeline.dedupe.grouping import ask, sort_views
+from pipeline.dedupe.grouping import ask, sort_views, still_open
 from pipeline.dedupe.library import Library
 from pipeline.dedupe.matching import Matched, match
 from pipeline.dedupe.series import Series
@@ -61,9 +60,9 @@ def dedupe(workspace: Workspace, params: DatasetParams, workers: Workers) -> Non
     ids = library.ids
     gaps = {(a, b) for a, b in series.gaps(len(old)) if (ids[a], ids[b]) not in writer.checked}
     relatives, questions = sort_views(matched, gaps | series.neighbours(len(old)), series)
-    found += [
-        (a, b, Relation.RELATIVE) for a, b in chain(relatives, ask(library, questions, workers))
-    ]
+    found += [(a, b, Relation.RELATIVE) for a, b in relatives]
+    questions = still_open(questions, [(a, b) for a, b, _ in found])
+    found += [(a, b, Relation.RELATIVE) for a, b in ask(library, questions, workers)]
 
     links = {Link(ids[a], ids[b], relation) for a, b, relation in found}
     writer.add(new.index, [(ids[a], ids[b]) for a, b in gaps], links)

@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
 
 from pipeline.dedupe.comparison import Matchable, frame
 from pipeline.dedupe.scene import Scene, Thing
@@ -89,10 +88,13 @@ def answer_all(job: tuple[Sequence[Question], Mapping[int, Matchable]]) -> list[
             before = [witness for witness in before if witness not in after]
         return _share_an_insect(a, b, before, after)
 
-    answers, groups = [], DisjointSet(photos)
+    # Loading SciPy's `DisjointSet` would take a worker longer than a few questions do.
+    answers, groups = [], {rank: rank for rank in photos}
     for question in questions:
-        a, b = question[:2]
-        answers.append(not groups.connected(a, b) and answer(question) and groups.merge(a, b))
+        kept, joining = groups[question.a], groups[question.b]
+        answers.append(kept != joining and answer(question))
+        if answers[-1]:
+            groups |= {rank: kept for rank, group in groups.items() if group == joining}
     return answers
 
 
