@@ -6,7 +6,6 @@ The store keeps fingerprints, so a change to how they are made is a new format o
 from functools import cache, reduce
 
 import cv2
-import imagehash
 import numpy as np
 from PIL import Image
 
@@ -50,8 +49,11 @@ def distance(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def _phash(thumbnail: np.ndarray) -> np.uint64:
-    halved = cv2.resize(thumbnail, (32, 32), interpolation=cv2.INTER_AREA)  # As pHash needs it.
-    return np.packbits(imagehash.phash(Image.fromarray(halved)).hash).view(np.uint64)[0]
+    """The bits that imagehash gives. It would cost each worker half a second to load SciPy."""
+    halved = cv2.resize(thumbnail, (32, 32), interpolation=cv2.INTER_AREA)
+    unscaled = np.sqrt([2, *[1] * 7])  # OpenCV's transform alone is orthonormal.
+    slowest = cv2.dct(halved.astype(float))[:8, :8] * np.outer(unscaled, unscaled)
+    return np.packbits(slowest > np.median(slowest)).view(np.uint64)[0]
 
 
 def _sketch(thumbnail: np.ndarray) -> np.ndarray:
