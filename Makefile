@@ -3,6 +3,8 @@ BIN := $(CURDIR)/.venv/bin
 # MongoDB and Chromium, where the machine has none: the tests drive the real ones.
 export PATH := $(BIN):$(PATH):$(CURDIR)/.venv/services/bin
 
+MAKEFLAGS += --jobs=2 # The services install while the rest does.
+
 .PHONY: install demo test lint services lock
 
 install: .venv/installed
@@ -23,7 +25,7 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-services: install
+services:
 	.ci/services .venv/services
 
 test: lint services

@@ -35,7 +35,8 @@ def installed(folder, resolution):
     pins = set(resolved(f"--resolution={resolution}", f"--python={sys.executable}"))
     pins -= set((CHECKOUT / "requirements.lock").read_text().split())
     others = [pin for pin in pins if not pin.startswith(TORCH)]
-    here.command("uv", "pip", "install", "--no-deps", "--python", "env/bin/python", wheel, *others)
+    install = "uv", "pip", "install", "--no-deps", "--compile-bytecode"
+    here.command(*install, "--python", "env/bin/python", wheel, *others)
     # This borrows the rest but not the checkout, as their own .pth files are not read.
     [packages] = folder.glob("env/lib/*/site-packages")
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
