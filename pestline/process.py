@@ -21,8 +21,10 @@ def set_up_process() -> None:
 
 
 def _skip_last_collection() -> None:
-    if "triton" not in sys.modules:  # It would list all its objects as leaks.
-        gc.freeze()
+    gc.freeze()
+    if "triton" in sys.modules:  # It would then list all its objects as leaks.
+        sys.stderr.flush()
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
 
 def own_path() -> str:

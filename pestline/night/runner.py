@@ -4,10 +4,7 @@ It is apart from the run's own, so that a crash or a lack of memory can be repor
 stage after another, since starting Python and its libraries takes longer than most stages do.
 """
 
-import atexit
-import os
 import signal
-import sys
 import traceback
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
@@ -60,20 +57,13 @@ class Runner:
 
     def _started(self) -> ProcessPoolExecutor:
         if self._pool is None:
-            self._pool = one_process(_prepare)
+            self._pool = one_process(set_up_process)
         return self._pool
 
     def _stop(self) -> None:
         if self._pool:
             self._pool.shutdown(cancel_futures=True)
         self._pool = None
-
-
-def _prepare() -> None:
-    """Nothing reads its exit code, and Python takes seconds to unload torch."""
-    set_up_process()
-    atexit.register(os._exit, 0)
-    atexit.register(sys.stdout.flush)
 
 
 def _preload(module: str) -> None:
