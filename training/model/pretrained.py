@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import timm
-from huggingface_hub import hf_hub_download
+from huggingface_hub import constants, hf_hub_download
 from timm.models import PretrainedCfg
 
 from pipeline.errors import PassingError, PestlineError
 
 _WEIGHTS = "model.safetensors"
+_LONGEST_WAIT_SECONDS = 3600
 _PINNED = {
     "timm/resnet18.tv_in1k": "bbd144b3e5565108aad885f145491d11bc6ce807",
     "timm/vit_base_patch14_dinov2.lvd142m": "4685c99dabffe5affac90bd99dbffd25801ae58d",
@@ -57,6 +58,9 @@ def _repository(name: str) -> str | None:
 
 @contextmanager
 def _fetching(name: str) -> Iterator[None]:
+    # Users of a mirror set this to decades, which overflows as httpcore2 connects. The variable
+    # outranks the download's own argument.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT_SECONDS)
     try:
         yield
     except Exception as error:  # noqa: BLE001 - the download raises its HTTP library's own types

@@ -36,6 +36,15 @@ def test_weights_that_cannot_be_fetched_are_an_error(monkeypatch, tmp_path):
         Backbone(Architecture("test_resnet", 64, None, pretrained=True))
 
 
+def test_weights_are_fetched_with_the_endless_timeout_of_a_mirror(monkeypatch, tmp_path):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_ETAG_TIMEOUT", 1_500_000_000)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+
+    Backbone(Architecture("resnet18.tv_in1k", 64, None, pretrained=True))
+
+    assert len(list(tmp_path.rglob("model.safetensors"))) == 1
+
+
 @pytest.mark.parametrize("name", ["test_vit", "test_convnext", "test_byobnet", "densenet121"])
 def test_timms_families_serve_as_backbones(name):
     backbone = Backbone(Architecture(name, 96, None, pretrained=False))
