@@ -79,8 +79,10 @@ def _embedding(paths: list[Path]) -> Pairs:
     import timm
     import torch
 
+    from training.model.pretrained import create_network
+
     name = "vit_small_patch14_dinov2.lvd142m"
-    model = timm.create_model(name, pretrained=True, img_size=224).eval()
+    model = create_network(name, pretrained=True, revision=None, img_size=224).eval()
     config = timm.data.resolve_model_data_config(model) | {"input_size": (3, 224, 224)}
     prepare = timm.data.create_transform(**config | {"crop_mode": "squash"})
     batches = (

@@ -7,7 +7,6 @@ import time
 from collections.abc import Sequence
 
 import numpy as np
-import timm
 import torch
 from PIL import Image
 from torchvision.models.detection import FasterRCNN
@@ -20,6 +19,7 @@ from training.finder.frames import Frame
 from training.finder.patches import SIDE, Patch, Patches
 from training.finder.scores import LEAST_SCORE
 from training.model.hardware import fast_precision
+from training.model.pretrained import create_network
 
 _BATCH, _RATE, _WARM_UP = 4, 3e-4, 0.05
 _ANCHORS = ((16,), (32,), (64,), (128,), (256,))
@@ -31,7 +31,8 @@ class FasterRcnn:
         torch.manual_seed(0)
         self._levels = Levels(scale=scale, count=1)
         backbone = resnet_fpn_backbone(backbone_name="resnet50", weights=None, trainable_layers=3)
-        weights = timm.create_model("resnet50.tv_in1k", pretrained=True, num_classes=0).state_dict()
+        trunk = create_network("resnet50.tv_in1k", pretrained=True, revision=None, num_classes=0)
+        weights = trunk.state_dict()
         backbone.body.load_state_dict(weights)
         self._network = FasterRCNN(
             backbone,
