@@ -14,6 +14,7 @@ import psutil
 
 from benchmarks.figures import Figure
 from pestline.night.local_airflow import is_listening
+from pipeline.dataset.taxonomy import Taxonomy
 from pipeline.workspace.paths import Workspace
 from testbed.machine import free_port, wait_for
 from training.field.classifier import FieldModel
@@ -40,7 +41,7 @@ with torch.inference_mode():
 
 def one_photo(workspace: Workspace, photo: Path) -> Figure:
     model, data = FieldModel(workspace.current / FIELD_MODEL), photo.read_bytes()
-    own = 1000 * median(timeit.repeat(lambda: model.predict(data), number=1, repeat=50))
+    own = 1000 * median(timeit.repeat(lambda: model.predict(data, Taxonomy()), number=1, repeat=50))
     plain = {name: value for name, value in os.environ.items() if name != "OMP_WAIT_POLICY"}
     command = [sys.executable, "-c", _EAGER, str(workspace.current), str(photo)]
     eager = float(subprocess.check_output(command, env=plain))

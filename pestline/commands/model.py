@@ -24,11 +24,15 @@ def predict(
     model: ModelFile = None,
 ) -> None:
     """Name the pest in each photo."""
+    from pipeline.dataset.taxonomy import Taxonomy
     from pipeline.workspace.paths import Workspace
     from training.field.predict import prediction_lines
     from training.files import FIELD_MODEL
 
-    for line in prediction_lines(model or Workspace.find().current / FIELD_MODEL, paths, as_json):
+    model = model or Workspace.find().current / FIELD_MODEL
+    workspace = Workspace.here()
+    taxonomy = Taxonomy.load(workspace.taxonomy) if workspace else Taxonomy()
+    for line in prediction_lines(model, taxonomy, paths, as_json):
         typer.echo(line)
 
 
@@ -51,13 +55,17 @@ def detect(
 
     Where no finder has been trained, also outside a workspace, it finds them by their contrast.
     """
+    from pipeline.dataset.taxonomy import Taxonomy
     from pipeline.workspace.paths import Workspace
     from training.field.detect import Detection, detection_lines
     from training.field.insects import current_finder, current_model
 
+    taxonomy = Taxonomy()
     if workspace := Workspace.here():
+        taxonomy = Taxonomy.load(workspace.taxonomy)
         finder, model = finder or current_finder(workspace), model or current_model(workspace)
-    for line in detection_lines(Detection(finder, model, min_score, draw), paths, as_json):
+    detection = Detection(finder, model, taxonomy, min_score, draw)
+    for line in detection_lines(detection, paths, as_json):
         typer.echo(line)
 
 

@@ -1,7 +1,6 @@
 """What a service answers with: the workspace's model and advice, as they are at each request."""
 
 import threading
-from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -15,7 +14,7 @@ from pipeline.photos.decode import decode
 from pipeline.progress import log
 from pipeline.releases.history import releases
 from pipeline.workspace.paths import Workspace
-from training.field.classifier import FieldModel, LikelyClass, Prediction
+from training.field.classifier import FieldModel, Prediction
 from training.field.insects import Insects, current_finder, current_model, insects_in, load_finder
 from training.files import FIELD_FINDER, FIELD_MODEL
 
@@ -83,35 +82,20 @@ class Adviser:
         self._tags = Watched(workspace.root / ".git/refs/tags", lambda: _tags_by_id(workspace))
 
     def detect(self, frame: bytes) -> Insects:
-        found = insects_in(decode(frame).image, self.finder.get(), self.model.get())
-        taxonomy = self._taxonomy.get()
-        for insect in found.insects:
-            insect.label = insect.label and taxonomy.taxon(insect.label).name
-        return found
+        finder, model, taxonomy = self.finder.get(), self.model.get(), self._taxonomy.get()
+        return insects_in(decode(frame).image, finder, model, taxonomy)
 
     def answer(self, photo: bytes) -> Answer:
         if not (model := self.model.get()):
             raise NoModelError("No model has been promoted yet, so only /detect answers.")
         taxonomy = self._taxonomy.get()
-        prediction = _renamed(model.predict(photo), taxonomy)
+        prediction = model.predict(photo, taxonomy)
         # Advice for the nearest class could do harm if the insect is another.
         advice = "" if prediction.unknown else taxonomy.taxon(prediction.label).advice
         release = self._tags.get().get(model.id)
         return Answer(
             **prediction.model_dump(), model=model.id, release=release, advice=advice or None
         )
-
-
-def _renamed(prediction: Prediction, taxonomy: Taxonomy) -> Prediction:
-    """A model keeps the names of its day. Classes that have since been merged add up."""
-    shares: dict[str, float] = defaultdict(float)
-    for likely in prediction.top5:
-        shares[taxonomy.taxon(likely.label).name] += likely.confidence
-    top5 = [
-        LikelyClass(label=label, confidence=round(min(share, 1), 4))
-        for label, share in sorted(shares.items(), key=lambda pair: -pair[1])
-    ]
-    return prediction.model_copy(update=top5[0].model_dump() | {"top5": top5})
 
 
 def _model(workspace: Workspace) -> FieldModel | None:

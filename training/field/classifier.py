@@ -1,5 +1,6 @@
 """A model in the field: one ONNX file, run by ONNX Runtime. It needs no torch."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel, Field
 
+from pipeline.dataset.taxonomy import Taxonomy
 from pipeline.processes import usable_cores
 from pipeline.store.places import PhotoPlace
 from training.field import pixels
@@ -60,17 +62,21 @@ class FieldModel:
             probabilities, unknown = zip(*answers, strict=True)
         return np.stack(probabilities), np.array(unknown)
 
-    def predict(self, photo: bytes) -> Prediction:
+    def predict(self, photo: bytes, taxonomy: Taxonomy) -> Prediction:
         """Raises `UnreadablePhotoError` for whatever ingest calls unreadable."""
-        return self.predict_square(pixels.from_file(photo, self.size))
+        return self.predict_square(pixels.from_file(photo, self.size), taxonomy)
 
-    def predict_square(self, square: np.ndarray) -> Prediction:
+    def predict_square(self, square: np.ndarray, taxonomy: Taxonomy) -> Prediction:
+        """A model keeps the names of its day, so this gives today's. Merged classes add up."""
         probabilities, unknown = self.run(square)
+        names = [taxonomy.taxon(name).name for name in self.classes]
+        shares: dict[str, float] = defaultdict(float)
+        for name, probability in zip(names, probabilities.tolist(), strict=True):
+            shares[name] += probability
         top5 = [
-            LikelyClass(
-                label=self.classes[number], confidence=round(float(probabilities[number]), 4)
-            )
-            for number in np.argsort(-probabilities, kind="stable")[:5]
+            LikelyClass(label=name, confidence=round(shares[name], 4))
+            for name in sorted(shares, key=lambda name: -shares[name])[:5]
         ]
-        sure = bool(is_sure(probabilities, unknown, self.sure_from))
+        still_leads = top5[0].label == names[probabilities.argmax()]
+        sure = still_leads and bool(is_sure(probabilities, unknown, self.sure_from))
         return Prediction(**top5[0].model_dump(), top5=top5, unknown=unknown, sure=sure)

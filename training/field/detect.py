@@ -8,6 +8,7 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
+from pipeline.dataset.taxonomy import Taxonomy
 from pipeline.errors import PestlineError
 from pipeline.formats.prose import count_of, label_counts, shown
 from pipeline.photos.boxes import UNIDENTIFIED
@@ -24,6 +25,7 @@ _INK = (255, 0, 200)  # No sheet, card or leaf has this colour.
 class Detection:
     finder: Path | None  # None: the contrast finder.
     model: Path | None
+    taxonomy: Taxonomy
     least_score: float | None
     draw_into: Path | None
 
@@ -36,7 +38,7 @@ def detection_lines(detection: Detection, paths: Sequence[str], as_json: bool) -
 
     def detect(file: str, data: bytes) -> str:
         frame = decode(data).image
-        found = insects_in(frame, finder, model, detection.least_score)
+        found = insects_in(frame, finder, model, detection.taxonomy, detection.least_score)
         if drawings:
             drawings[file].parent.mkdir(parents=True, exist_ok=True)
             _draw(frame, found.insects)

@@ -5,6 +5,7 @@ from pathlib import Path
 from PIL import Image
 from pydantic import BaseModel, Field
 
+from pipeline.dataset.taxonomy import Taxonomy
 from pipeline.errors import PestlineError
 from pipeline.photos.boxes import Box, cut
 from pipeline.releases.history import ReleaseKind, latest
@@ -35,14 +36,19 @@ class Insects(BaseModel):
 
 
 def insects_in(
-    frame: Image.Image, finder: Finder, model: FieldModel | None, least_score: float | None = None
+    frame: Image.Image,
+    finder: Finder,
+    model: FieldModel | None,
+    taxonomy: Taxonomy,
+    least_score: float | None = None,
 ) -> Insects:
     found = finder.find(frame, finder.threshold if least_score is None else least_score)
     insects = []
     for edges, score in zip(found.edges.round(1).tolist(), found.scores.tolist(), strict=True):
         insect = Insect(box=edges, score=round(score, 4))
         if model:
-            named = model.predict_square(pixels.square(cut(frame, Box(*edges)), model.size))
+            square = pixels.square(cut(frame, Box(*edges)), model.size)
+            named = model.predict_square(square, taxonomy)
             insect.unknown = named.unknown
             if not named.unknown:
                 insect.label, insect.confidence = named.label, named.confidence

@@ -49,6 +49,18 @@ def test_the_command_and_the_service_give_the_upright_frames_boxes(trap_night, t
     assert service.post("/detect", content=b"words", headers=token).status_code == 415
 
 
+def test_the_commands_give_todays_names(trap_night, tmp_path):
+    site = trap_night.copy(tmp_path / "site")
+    site.workspace.taxonomy.write_text(f"class,synonyms\npest,{BEETLE};{MOTH}\n")
+    (site.root / "frame.jpg").write_bytes(FRAME)
+
+    found = json.loads(site.pestline("detect", "--json", "frame.jpg").stdout)["insects"]
+    named = json.loads(site.pestline("predict", "--json", "frame.jpg").stdout)
+
+    assert {(one["label"], one["confidence"]) for one in found if one["label"]} == {("pest", 1)}
+    assert named["top5"] == [{"label": "pest", "confidence": 1}]
+
+
 def test_a_service_with_frames_and_no_model_detects(trap):
     trap.upload_frames([0], boxed=False)
     trap.pestline("run", "--until", "validate")

@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 
 from pipeline.dataset.predictions import Predictions
+from pipeline.dataset.taxonomy import Taxonomy
 from pipeline.errors import PestlineError
 from testbed.site import CHECKOUT, MOTH, insect
 from training.field.classifier import FieldModel
@@ -27,7 +28,8 @@ def confidences(answer):
 
 
 def predicted(model_file, *paths):
-    return [json.loads(line) for line in prediction_lines(model_file, list(map(str, paths)), True)]
+    lines = prediction_lines(model_file, Taxonomy(), list(map(str, paths)), as_json=True)
+    return [json.loads(line) for line in lines]
 
 
 def test_predict_needs_no_torch_and_agrees_with_the_night(first_night):
@@ -63,7 +65,7 @@ def test_any_format_or_orientation_gives_the_same_answer(model_file, tmp_path):
 def test_an_unreadable_photo_fails_the_call_but_not_the_other_photos(model_file, tmp_path):
     (tmp_path / "a.jpg").write_bytes(insect(1)[:2000])
     (tmp_path / "b.jpg").write_bytes(insect(1))
-    lines = prediction_lines(model_file, [str(tmp_path)], as_json=False)
+    lines = prediction_lines(model_file, Taxonomy(), [str(tmp_path)], as_json=False)
 
     assert "b.jpg: " in next(lines)
     with pytest.raises(PestlineError, match="1 of 2 photos"):
